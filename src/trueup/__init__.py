@@ -1,0 +1,1 @@
+"""trueup: the on-call engineer for a dbt warehouse."""

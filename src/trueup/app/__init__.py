@@ -1,0 +1,1 @@
+"""Configuration and the operations that put the stages in sequence."""

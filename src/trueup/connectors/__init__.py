@@ -1,0 +1,1 @@
+"""The outside systems: warehouses, dbt and git."""

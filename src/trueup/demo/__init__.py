@@ -1,0 +1,1 @@
+"""Sample estates and the tour through them."""

@@ -1,0 +1,1 @@
+"""Measures the warehouse and reports symptoms."""

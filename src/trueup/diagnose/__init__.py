@@ -1,0 +1,1 @@
+"""Traces symptoms to causes by experiment."""

@@ -1,0 +1,1 @@
+"""Frozen types, errors and ports. Imports nothing else of trueup."""

@@ -1,0 +1,122 @@
+"""What a dbt project is made of."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from trueup.domain.base import Frozen
+
+AssetKind = Literal["source", "model", "seed", "snapshot", "exposure", "external"]
+
+
+class Relation(Frozen):
+    """A table or view. The parts are unquoted; `trueup.sql.build.table` quotes them."""
+
+    database: str | None = None
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return ".".join(part for part in (self.database, self.namespace, self.name) if part)
+
+
+class Column(Frozen):
+    name: str
+    type: str  # as the warehouse spells it
+
+
+class Origin(Frozen):
+    """Where a fact comes from, and when it was true."""
+
+    source: str
+    at: datetime
+
+
+class Asset(Frozen):
+    id: str
+    kind: AssetKind
+    name: str
+    package: str = ""
+    fqn: tuple[str, ...] = ()
+    version: str | None = None
+    source_name: str | None = None
+    description: str = ""
+    owners: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    meta: dict[str, Any] = {}
+    parents: tuple[str, ...] = ()
+    origin: Origin | None = None
+
+    relation: Relation | None = None  # None for ephemeral models and exposures
+    external_sql: str | None = None  # what a source read from files renders as in FROM
+    materialized: str = ""  # for an exposure, its type
+    url: str | None = None
+
+    path: str | None = None  # from the project's folder; None when a package owns the file
+    yaml_path: str | None = None
+    macro_paths: tuple[str, ...] = ()  # the project's own macro files it uses, however deeply
+    raw_sql: str = ""
+    sql: str | None = None  # compiled; None when dbt gave none, and for Python models
+    hooks: tuple[str, ...] = ()
+
+    column_docs: dict[str, str] = {}
+    sensitive_columns: tuple[str, ...] = ()  # marked so by meta or tags
+    unique_key: tuple[str, ...] = ()
+    strategy: str | None = None  # incremental strategy
+    full_refresh: bool | None = None
+    event_time: str | None = None
+    loaded_at: str | None = None  # `loaded_at_field`, which may be an expression
+    partition_by: str | None = None
+    fresh_within: float | None = None  # seconds, from the source's freshness thresholds
+    valid_to: str | None = None  # a snapshot's end-of-validity column
+
+    @property
+    def label(self) -> str:
+        """The short name people know it by."""
+        if self.source_name:
+            return f"{self.source_name}.{self.name}"
+        return f"{self.name}.v{self.version}" if self.version else self.name
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it is a model that keeps a copy of its result, which can go out of date."""
+        return self.kind == "model" and self.materialized not in ("view", "ephemeral")
+
+    @property
+    def is_incremental(self) -> bool:
+        return self.materialized == "incremental"
+
+
+class DataTest(Frozen):
+    id: str
+    name: str
+    kind: str  # the generic test's name, or "singular"
+    asset: str | None = None  # the asset it is attached to
+    column: str | None = None
+    parents: tuple[str, ...] = ()
+    arguments: dict[str, Any] = {}
+    sql: str | None = None  # compiled: selects the failing rows
+    where: str | None = None
+    severity: Literal["error", "warn"] = "error"
+    fail_calc: str = "count(*)"
+    error_if: str = "!= 0"
+    path: str | None = None
+
+
+class RunResult(Frozen):
+    """What dbt last reported for a model, a test or a source's freshness."""
+
+    node: str
+    status: str  # dbt's word: success, error, skipped, pass, fail, warn, runtime error
+    message: str = ""  # with table values replaced by their shapes
+    failures: int | None = None
+    at: datetime
+    command: str = ""
+
+
+class Commit(Frozen):
+    sha: str
+    parent: str | None
+    author: str
+    at: datetime
+    subject: str
+    paths: tuple[str, ...]  # from the project's folder

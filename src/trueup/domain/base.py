@@ -1,0 +1,26 @@
+"""What every domain type shares."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import rfc8785
+from pydantic import BaseModel, ConfigDict
+
+Scalar = str | int | float | bool | None
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a JSON value in canonical form, so that key order and spacing do not count."""
+    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)

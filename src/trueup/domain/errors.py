@@ -1,0 +1,42 @@
+"""Errors a user can act on. Each names its cause and the next step, and carries its exit status."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TrueupError(Exception):
+    exit_status = 3
+
+
+class RefusedError(TrueupError):
+    """The gate said no."""
+
+    exit_status = 1
+
+
+class InputError(TrueupError):
+    """Bad usage, configuration or input."""
+
+    exit_status = 2
+
+
+class UnavailableError(TrueupError):
+    """A system that trueup needs cannot be reached, or is locked."""
+
+
+class QueryError(TrueupError):
+    """One query failed; others may still work. The message holds no table values."""
+
+
+class BudgetError(QueryError):
+    """A query ran past its time-out, or the scan has used up its budget."""
+
+
+class DbtError(TrueupError):
+    """dbt ran and failed."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A ' Did you mean ...?' sentence to end a message with, or nothing."""
+    close = get_close_matches(word, sorted(set(choices)), n=3, cutoff=0.6)
+    return f" Did you mean {', '.join(close)}?" if close else ""

@@ -1,0 +1,106 @@
+"""From symptom to incident."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from trueup.domain.base import Frozen, Scalar
+
+CauseKind = Literal[
+    "stale_source",
+    "partial_load",
+    "early_run",
+    "run_failure",
+    "duplicate_rows",
+    "format_change",
+    "missing_keys",
+    "null_surge",
+    "new_value",
+    "unit_change",
+    "time_shift",
+    "schema_change",
+    "code_change",
+    "real_change",
+    "unknown",
+]
+IncidentStatus = Literal[
+    "open", "awaiting_approval", "awaiting_merge", "repairing", "resolved", "dismissed"
+]
+CLOSED: tuple[IncidentStatus, ...] = ("resolved", "dismissed")
+
+
+class Symptom(Frozen):
+    """One monitor outside its normal range."""
+
+    asset: str
+    metric: str
+    column: str | None = None
+    subject: str | None = None  # the join, filter, segment or test that was measured
+    observed: float | None = None
+    expected: float | None = None
+    low: float | None = None
+    high: float | None = None
+    days: tuple[date, ...] = ()  # the bad periods; empty when the whole table is meant
+    detail: str = ""
+
+    @property
+    def monitor(self) -> str:
+        return "|".join((self.asset, self.metric, self.column or "", self.subject or ""))
+
+
+class Evidence(Frozen):
+    """A claim, with the query that shows it and what that returned: aggregates, never rows."""
+
+    claim: str
+    sql: str
+    result: tuple[tuple[Scalar, ...], ...]
+
+
+class Cause(Frozen):
+    kind: CauseKind
+    asset: str
+    column: str | None = None
+    slice: str | None = None
+    since: datetime | None = None
+    commit: str | None = None
+    file: str | None = None
+    line: int | None = None
+    evidence: tuple[Evidence, ...] = ()
+    ruled_out: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """What makes two findings the same fault."""
+        return "|".join((self.kind, self.asset, self.column or ""))
+
+
+class Damage(Frozen):
+    """How far a figure in a table is from what it should be."""
+
+    asset: str
+    measure: str  # "rows", or a column that is summed
+    actual: float
+    expected: float
+
+
+class Affected(Frozen):
+    asset: str
+    kind: str
+    owners: tuple[str, ...] = ()
+    note: str = ""
+
+
+class Incident(Frozen):
+    id: str = ""  # INC-n, given by the store
+    status: IncidentStatus = "open"
+    summary: str
+    symptoms: tuple[Symptom, ...]
+    cause: Cause
+    days: tuple[date, ...] = ()
+    damage: tuple[Damage, ...] = ()
+    blast_radius: tuple[str, ...] = ()
+    affected: tuple[Affected, ...] = ()
+    notes: tuple[str, ...] = ()  # such as why no fix is offered
+    target: str = ""
+    opened_at: datetime | None = None
+    updated_at: datetime | None = None
+    resolution: str | None = None

@@ -1,0 +1,1 @@
+"""Runs a granted plan and checks the data."""

@@ -1,0 +1,1 @@
+"""dbt artifacts as a graph: assets, lineage and blast radius."""

@@ -1,0 +1,1 @@
+"""Drafts fixes and proves them without writing."""

@@ -1,0 +1,1 @@
+"""Queries built as syntax trees."""

@@ -1,0 +1,1 @@
+"""trueup's own state, on SQLite or PostgreSQL."""
