@@ -1,0 +1,51 @@
+"""Keeps the tests apart from the machine's settings, and lends them a real PostgreSQL."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import psycopg
+import pytest
+from psycopg import sql
+from services.postgres_server import Database, running_server
+
+
+def pytest_configure() -> None:
+    # A git hook's GIT_DIR or a developer's DBT_TARGET would point tests at the wrong project.
+    for name in [name for name in os.environ if name.startswith(("GIT_", "DBT_"))]:
+        del os.environ[name]
+    os.environ.update(
+        PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        DO_NOT_TRACK="1",
+        DBT_SEND_ANONYMOUS_USAGE_STATS="false",
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Marks whatever uses the server, before `-m` selects, so `make test` never needs one."""
+    for item in items:
+        if "postgres_server" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.postgres)
+
+
+@pytest.fixture(scope="session")
+def postgres_server() -> Iterator[Database]:
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server: Database) -> Iterator[Database]:
+    """An empty database of this test's own."""
+    database = replace(postgres_server, dbname=f"test_{secrets.token_hex(6)}")
+    name = sql.Identifier(database.dbname)
+    with psycopg.connect(postgres_server.url, autocommit=True) as admin:
+        admin.execute(sql.SQL("create database {}").format(name))
+        yield database
+        admin.execute(sql.SQL("drop database {} with (force)").format(name))
