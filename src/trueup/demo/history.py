@@ -1,0 +1,38 @@
+"""Gives an estate a git history, with one recent commit that is innocent of the fault."""
+
+import os
+import subprocess
+from datetime import date, timedelta
+from pathlib import Path
+
+ON_CALL = "data-oncall@example.com"
+PLATFORM = "Data Platform <data-platform@example.com>"
+ANALYTICS = "Analytics Engineering <analytics@example.com>"
+
+# Days before the last, author, subject, paths.
+COMMITS = (
+    (120, PLATFORM, "Set up the project", ".gitignore dbt_project.yml profiles.yml"),
+    (117, PLATFORM, "Declare and stage the sources", "macros models/staging"),
+    (110, ANALYTICS, "Add the intermediate model", "models/intermediate"),
+    (104, ANALYTICS, "Add the daily marts", "models/marts"),
+    (3, ANALYTICS, "Record who reads the marts", "."),
+)
+
+
+def commit_project(folder: Path, last_day: date) -> None:
+    # Inside a git hook, GIT_DIR would send these commits to the user's own repository.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    env["GIT_CONFIG_GLOBAL"] = os.devnull
+
+    def git(*arguments: str) -> None:
+        subprocess.run(["git", *arguments], cwd=folder, env=env, check=True, capture_output=True)
+
+    git("init", "--initial-branch=main")
+    git("config", "user.name", "Data On-call")
+    git("config", "user.email", ON_CALL)
+    git("config", "commit.gpgsign", "false")
+    for days, author, subject, paths in COMMITS:
+        when = f"{last_day - timedelta(days=days)}T10:30:00Z"
+        env.update(GIT_AUTHOR_DATE=when, GIT_COMMITTER_DATE=when)
+        git("add", *paths.split())
+        git("commit", f"--author={author}", f"--message={subject}")

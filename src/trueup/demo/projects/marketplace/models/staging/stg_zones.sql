@@ -1,0 +1,5 @@
+select
+    zone_id,
+    zone_name
+
+from {{ source('raw_dispatch', 'zones') }}
