@@ -1,1 +1,94 @@
 """The trueup command."""
+
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from trueup.cli.common import AsJson, Cli, ProfilesDir, ProjectDir, Target, app
+from trueup.domain.errors import TrueupError
+
+# Each registers its commands when imported; --help lists them in this order.
+MODULES = ("init",)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    project_dir: ProjectDir = None,
+    profiles_dir: ProfilesDir = None,
+    target: Target = None,
+    as_json: AsJson = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    cli: Cli = context.obj
+    cli.accept(project_dir=project_dir, profiles_dir=profiles_dir, target=target, as_json=as_json)
+    if version:
+        from importlib import metadata
+
+        cli.emit({"version": metadata.version("trueup")})
+        cli.say(f"trueup {metadata.version('trueup')}")
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        cli.progress(context.get_help())
+        context.fail("Name a command.")
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and gives its exit status."""
+    for module in MODULES:
+        import_module(f"trueup.cli.{module}")
+    # Looked for here too, so that a command line that cannot be parsed is answered in JSON.
+    cli = Cli(as_json="--json" in arguments)
+    try:
+        status = int(app(list(arguments), "trueup", standalone_mode=False, obj=cli) or 0)
+        cli.print_document()
+    except TrueupError as error:
+        return _fail(cli, str(error), error.exit_status)
+    except typer.Abort:
+        return _fail(cli, "Cancelled.", 3)
+    except typer.TyperException as error:
+        return _fail(cli, _usage(error), 2)
+    except Exception as error:
+        return _fail(cli, _unexpected(cli, error), 3)
+    return _fail(cli, "Interrupted.", status) if status == 130 else status
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(cli: Cli, message: str, status: int) -> int:
+    cli.progress(f"{'Refused' if status == 1 else 'Error'}: {message}")
+    cli.emit({"error": message})
+    cli.print_document()
+    return status
+
+
+def _usage(error: Exception) -> str:
+    message = getattr(error, "format_message", error.__str__)()
+    context = getattr(error, "ctx", None)
+    return f"{message} See `{context.command_path if context else 'trueup'} --help`."
+
+
+def _unexpected(cli: Cli, error: Exception) -> str:
+    if os.environ.get("TRUEUP_DEBUG"):
+        cli.progress(traceback.format_exc())
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Correct that and try again."
+    where = "Run again with TRUEUP_DEBUG=1 for the traceback"
+    with suppress(OSError, TrueupError):
+        # Frames only: the exception's own text could hold a secret or a table's values.
+        path = cli.workspace.state / "last-error.txt"
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        path.write_text(f"{frames}{type(error).__name__}\n", encoding="utf-8")
+        where = f"The traceback is in {path}, and TRUEUP_DEBUG=1 shows more"
+    return f"trueup hit a fault of its own ({type(error).__name__}). {where}. Please report it."

@@ -1,11 +1,13 @@
 """Plans: the only way trueup changes anything outside its own store."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from trueup.domain.assets import Relation
+from trueup.domain.assets import Column, Relation
 from trueup.domain.base import Frozen, digest
 
 
@@ -22,6 +24,13 @@ class WriteFiles(Frozen):
     edits: tuple[Edit, ...]
 
 
+class RestoreFiles(Frozen):
+    """Take edits back: each file returns to `before`, and a new file is removed."""
+
+    kind: Literal["restore_files"] = "restore_files"
+    edits: tuple[Edit, ...]
+
+
 class SaveRows(Frozen):
     """Copy the rows that later steps replace. Undo puts them back."""
 
@@ -30,7 +39,7 @@ class SaveRows(Frozen):
     relation: Relation
     where: str | None  # a SQL condition; None for the whole table
     scope: str  # the same in words
-    backup: Relation
+    backup: Relation  # must not exist yet
 
 
 class ReplaceRows(Frozen):
@@ -52,7 +61,9 @@ class DbtRun(Frozen):
     full_refresh: bool = False
 
 
-Step = Annotated[WriteFiles | SaveRows | ReplaceRows | DbtRun, Field(discriminator="kind")]
+Step = Annotated[
+    WriteFiles | RestoreFiles | SaveRows | ReplaceRows | DbtRun, Field(discriminator="kind")
+]
 
 
 class Precondition(Frozen):
@@ -66,6 +77,29 @@ class Precondition(Frozen):
     subject: str  # in words, for the refusal
     sql: str | None = None
     expected: str
+
+
+def rows_digest(rows: Iterable[Sequence[Any]]) -> str:
+    """The same for the same values, whatever their order, numeric type or time zone."""
+    return digest(sorted(digest([_stable(value) for value in row]) for row in rows))
+
+
+def columns_digest(columns: Iterable[Column]) -> str:
+    return digest([[column.name, column.type.lower()] for column in columns])
+
+
+def _stable(value: Any) -> str | None:
+    if isinstance(value, float):
+        # A parallel sum of floats differs in its last digits from one run to the next.
+        value = Decimal(f"{value:.10g}")
+    if isinstance(value, Decimal):
+        text = f"{value:f}" if value else "0"
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC)
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    return None if value is None else str(value)
 
 
 class Check(Frozen):
@@ -110,7 +144,15 @@ class Rehearsal(Frozen):
 
 ProposalKind = Literal["code_change", "rerun", "undo", "hold_sync", "cleanup", "notify_producer"]
 ProposalStatus = Literal[
-    "pending", "approved", "running", "done", "failed", "rejected", "superseded", "expired"
+    "pending",
+    "approved",  # a rerun waits to be run; a code change is written and waits to be committed
+    "running",
+    "done",
+    "failed",
+    "rejected",
+    "superseded",
+    "expired",
+    "undone",
 ]
 
 
@@ -128,4 +170,6 @@ class Proposal(Frozen):
     diff: str | None = None  # `git apply` takes it at the repository root
     plan: Plan | None = None
     rehearsal: Rehearsal | None = None
+    commit: str | None = None  # for a code change, the commit that brought it in
+    undoes: str | None = None  # for an undo, the proposal it takes back
     created_at: datetime | None = None

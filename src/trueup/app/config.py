@@ -1,0 +1,160 @@
+"""trueup.yml."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, JsonValue, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from trueup.domain.errors import InputError, suggest
+from trueup.domain.settings import AssetSettings, Domain, ScanSettings, Settings, TimeZone, Word
+
+FILE_NAME = "trueup.yml"
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+
+
+def _country(code: str) -> str:
+    import holidays  # slow to import, and most projects name no country
+
+    known = holidays.list_supported_countries()
+    country, _, region = code.upper().partition("-")
+    if country not in known:
+        raise ValueError(f"{code} is not a known country code. Write one such as US or AU-VIC.")
+    if region and region not in known[country]:
+        raise ValueError(f"{country} has no region {region}.{suggest(region, known[country])}")
+    return code.upper()
+
+
+class Config(Settings):
+    version: Literal[1] = 1
+    timezone: TimeZone = "UTC"
+    domains: dict[Word, Domain] = Field(min_length=1)
+    store: Word | None = Field(None, repr=False)
+    holidays: Annotated[str, AfterValidator(_country)] | None = None
+    vars: dict[str, JsonValue] = {}
+    artifacts: Word | None = None
+    scan: ScanSettings = ScanSettings()
+    assets: dict[Word, AssetSettings] = {}
+
+
+class _Constructor(SafeConstructor):
+    """Leaves dates as they were written, since they go on to dbt as vars."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def load_config(folder: Path) -> Config:
+    path = folder / FILE_NAME
+    text = _read(path)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        root = yaml.compose(text)
+        if not isinstance(root, MappingNode):
+            raise InputError(f"{path} holds no settings. Remove it and run `trueup init`.")
+        _limit(path, root)
+        document = yaml.load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        # The parser's own message quotes the file, which may hold the store's password.
+        mark = getattr(error, "problem_mark", None)
+        problem = str(getattr(error, "problem", "it cannot be parsed")).partition(" with value")[0]
+        place = f"{path}:{mark.line + 1}" if mark else path
+        raise InputError(f"{place}: not valid YAML: {problem}. Correct it.") from None
+    try:
+        return Config.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_explain(path, root, error.errors())) from None
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes. Is it the right file?")
+        return content.decode("utf-8-sig")
+    except FileNotFoundError:
+        raise InputError(f"{path.parent} has no {FILE_NAME}. Run `trueup init` there.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _limit(path: Path, root: Node) -> None:
+    """Aliases can make a small file stand for an endless document."""
+    waiting, seen = [root], 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, MappingNode):
+            waiting += [part for pair in node.value for part in pair]
+        elif isinstance(node, SequenceNode):
+            waiting += node.value
+        seen += 1
+        if seen + len(waiting) > MAX_VALUES:
+            raise InputError(f"{path} expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+
+
+def _explain(path: Path, root: Node, errors: list[ErrorDetails]) -> str:
+    # A misspelt key also shows as a missing one, and a bad item as a list that is too short.
+    parents = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
+    inside = {error["loc"][:-1] for error in errors}
+    lines = []
+    for error in errors:
+        where = error["loc"]
+        if where in inside or (error["type"] == "missing" and where[:-1] in parents):
+            continue
+        name = ".".join(str(part) for part in where)
+        lines.append(f"{path}:{_line(root, where)}: {name}: {_problem(error)}")
+    return "\n".join(lines[:10])
+
+
+def _problem(error: ErrorDetails) -> str:
+    where = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            sections: dict[Any, type[Settings]] = {
+                "domains": Domain,
+                "scan": ScanSettings,
+                "assets": AssetSettings,
+            }
+            known = list((sections[where[0]] if len(where) > 1 else Config).model_fields)
+            hint = suggest(str(where[-1]), known) or f" The settings here are {', '.join(known)}."
+            return f"unknown setting.{hint}"
+        case "missing":
+            return "this setting is required. Add it."
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "tuple_type":
+            return "must be a list, written in square brackets."
+        case "dict_type" | "model_type":
+            return "must hold `name: value` settings."
+        case "too_short" | "string_too_short":
+            return "must not be empty."
+        case "literal_error" if where == ("version",):
+            return "this trueup reads version 1. Correct it, or upgrade trueup."
+        case _ if where[0] == "domains" and where[-1] == "level":
+            return "must be a whole number from 0 (manual) to 4 (autonomous)."
+    return error["msg"].replace("Input should", "must") + "."
+
+
+def _line(node: Node, where: Sequence[str | int]) -> int:
+    line = node.start_mark.line
+    for part in where:
+        if isinstance(node, SequenceNode) and isinstance(part, int):
+            key = node = node.value[part]
+        elif isinstance(node, MappingNode) and (
+            pairs := [pair for pair in node.value if pair[0].value == str(part)]
+        ):
+            key, node = pairs[0]
+        else:
+            break
+        line = key.start_mark.line
+    return int(line) + 1

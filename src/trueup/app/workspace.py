@@ -1,0 +1,153 @@
+"""One dbt project and everything trueup needs to work on it, each opened on first use."""
+
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from trueup.app.config import FILE_NAME, Config, load_config
+from trueup.connectors.dbt import Compiled, DbtProject
+from trueup.connectors.git import Git
+from trueup.connectors.warehouses import open_warehouse
+from trueup.domain.base import digest
+from trueup.domain.errors import InputError
+from trueup.domain.ports import Warehouse
+from trueup.domain.settings import Domain
+from trueup.graph.graph import Graph
+from trueup.graph.manifest import read_manifest
+from trueup.graph.selectors import select
+
+if TYPE_CHECKING:
+    from trueup.store.checkpoints import Checkpoints
+    from trueup.store.database import Store
+    from trueup.store.keys import Keys
+    from trueup.store.locks import Confirm
+
+NOBODY = "unknown"
+
+
+class Workspace:
+    def __init__(
+        self, project_dir: Path, profiles_dir: Path | None = None, target: str | None = None
+    ) -> None:
+        self.folder = Path(project_dir).expanduser().resolve()
+        if not (self.folder / "dbt_project.yml").is_file():
+            raise InputError(
+                f"{self.folder} is not a dbt project: it has no dbt_project.yml. "
+                "Run trueup in the project's folder, or pass --project-dir."
+            )
+        self._profiles_dir = profiles_dir
+        self._target = target
+        self._opened = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._opened.close()
+
+    @cached_property
+    def config(self) -> Config:
+        """trueup.yml, which must exist."""
+        return load_config(self.folder)
+
+    @cached_property
+    def settings(self) -> Config:
+        """The same, or the defaults and no domain: looking at a project needs no `init`."""
+        if (self.folder / FILE_NAME).exists():
+            return self.config
+        return Config.model_construct(domains={})
+
+    @cached_property
+    def state(self) -> Path:
+        path = self.folder / ".trueup"
+        try:
+            path.mkdir(mode=0o700, exist_ok=True)
+            if not (path / ".gitignore").exists():
+                (path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {path}: {error.strerror}. trueup keeps its state in that folder."
+            ) from None
+        return path
+
+    @cached_property
+    def project(self) -> DbtProject:
+        return DbtProject(
+            self.folder,
+            state=self.state,
+            profiles_dir=self._profiles_dir,
+            target=self._target,
+            variables=self.settings.vars,
+        )
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.folder)
+
+    @cached_property
+    def actor(self) -> str:
+        return self.git.user_email() or NOBODY
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        return self.project.compile()
+
+    @cached_property
+    def graph(self) -> Graph:
+        return read_manifest(self.compiled.manifest, self.compiled.origin)
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        return self._opened.enter_context(self.reader())
+
+    def reader(self) -> AbstractContextManager[Warehouse]:
+        """A connection with a budget of its own, closed when the block ends."""
+        limits = self.settings.scan
+        profile = self.project.profile
+        return closing(open_warehouse(profile, timeout=limits.query_timeout, budget=limits.budget))
+
+    @cached_property
+    def store(self) -> "Store":
+        # SQLAlchemy and the signing libraries are slow to import, and not every command needs them.
+        from trueup.store.database import Store
+
+        store = Store(
+            self.state, self.project.name, self._store_url, lambda e: self.checkpoints.add(e)
+        )
+        return self._opened.enter_context(closing(store))
+
+    @cached_property
+    def keys(self) -> "Keys":
+        from trueup.store.keys import Keys
+
+        return Keys(self.state / "keys")
+
+    @cached_property
+    def checkpoints(self) -> "Checkpoints":
+        from trueup.store.checkpoints import Checkpoints
+        from trueup.store.database import location
+
+        # Each store and project has a chain of its own.
+        chain = digest([self.project.name, location(self._store_url) if self._store_url else ""])
+        return Checkpoints(self.state / f"checkpoints-{chain[:12]}.jsonl", self.keys)
+
+    @property
+    def _store_url(self) -> str | None:
+        return os.environ.get("TRUEUP_STORE_URL") or self.settings.store
+
+    def lock(self, name: str = "warehouse", wait: float = 60) -> AbstractContextManager["Confirm"]:
+        """Scans and plans both take `warehouse`, so neither sees the other's work half done."""
+        return self.store.lock(name, wait)
+
+    def domains_of(self, asset_ids: Iterable[str]) -> dict[str, Domain]:
+        """The domains that hold any of these assets."""
+        wanted = set(asset_ids)
+        return {
+            name: domain
+            for name, domain in self.config.domains.items()
+            # "*" also holds what dbt does not know, and can be answered without compiling.
+            if wanted and ("*" in domain.select or wanted & select(self.graph, domain.select))
+        }

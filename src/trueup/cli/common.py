@@ -1,0 +1,160 @@
+"""What every command shares: the global options, the output and the exit status.
+
+To add a command, write it in a module of this package and name that module in `cli.MODULES`:
+
+    @command()
+    def lineage(cli: Cli, asset: Annotated[str, typer.Argument(help="...")]) -> int:
+        '''The line that --help shows.'''
+        from trueup.app.lineage import lineage  # imported here, so that --help stays fast
+
+        result = lineage(cli.workspace, asset)
+        cli.emit(result)                           # shown only with --json
+        cli.say((result.name, "bold"), " is ...")  # shown only without it
+        return 0                                   # the exit status; None is 0
+
+The decorator adds --project-dir, --profiles-dir, --target and --json, and closes the workspace.
+Raise a TrueupError to end with its message and exit status.
+"""
+
+import inspect
+import json
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from trueup.app.workspace import Workspace
+
+Handler = TypeVar("Handler", bound=Callable[..., int | None])
+Part = str | tuple[str, str]  # text, or text and a rich style
+
+ProjectDir = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The dbt project. Also DBT_PROJECT_DIR.")
+]
+ProfilesDir = Annotated[Path | None, typer.Option(metavar="DIR", help="Where profiles.yml is.")]
+Target = Annotated[str | None, typer.Option("--target", "-t", metavar="NAME", help="dbt's target.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+_GLOBAL_OPTIONS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    for name, annotation, default in (
+        ("project_dir", ProjectDir, None),
+        ("profiles_dir", ProfilesDir, None),
+        ("target", Target, None),
+        ("as_json", AsJson, False),
+    )
+]
+# Control characters drive a terminal, and direction overrides make a diff read as it does not run.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def group(help: str) -> typer.Typer:
+    # Help drawn by rich would take longer to import than everything else here.
+    return typer.Typer(
+        help=help,
+        rich_markup_mode=None,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+app = group("The on-call engineer for a dbt warehouse.")
+
+
+def clean(text: str) -> str:
+    """Text that is safe to show on a terminal, whoever wrote it."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+@dataclass
+class Cli:
+    """One run of the command."""
+
+    project_dir: Path | None = None
+    profiles_dir: Path | None = None
+    target: str | None = None
+    as_json: bool = False
+    document: Any = None
+    opened: ExitStack = field(default_factory=ExitStack)
+
+    def accept(self, **options: Any) -> None:
+        for name, value in options.items():
+            if value:
+                setattr(self, name, value)
+
+    @property
+    def folder(self) -> Path:
+        """As for dbt: the one named, or else the nearest project at or above this folder."""
+        if named := self.project_dir or os.environ.get("DBT_PROJECT_DIR"):
+            return Path(named)
+        here = Path.cwd()
+        return next((p for p in (here, *here.parents) if (p / "dbt_project.yml").is_file()), here)
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from trueup.app.workspace import Workspace
+
+        return self.opened.enter_context(Workspace(self.folder, self.profiles_dir, self.target))
+
+    @cached_property
+    def console(self) -> "Console":
+        """For tables and trees. It reads no markup; pass outside text through `clean`."""
+        from rich.console import Console
+
+        return Console(markup=False, emoji=False, highlight=False, quiet=self.as_json)
+
+    def say(self, *parts: Part) -> None:
+        """One line for people."""
+        from rich.text import Text
+
+        styled = [(part, "") if isinstance(part, str) else part for part in parts]
+        line = Text.assemble(*((clean(text), style) for text, style in styled))
+        self.console.print(line, soft_wrap=True)
+
+    def diff(self, patch: str, indent: str = "") -> None:
+        for line in patch.removesuffix("\n").replace("\r\n", "\n").split("\n"):
+            self.say(indent, (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
+
+    def progress(self, text: str) -> None:
+        print(clean(text), file=sys.stderr, flush=True)
+
+    def emit(self, document: Any) -> None:
+        """The answer under --json: JSON values, domain types, or a mix. The last one counts."""
+        self.document = document
+
+    def print_document(self) -> None:
+        if self.as_json and self.document is not None:
+            from pydantic_core import to_json
+
+            # Written again so that it is ASCII, which any terminal and encoding can carry.
+            print(json.dumps(json.loads(to_json(self.document, inf_nan_mode="null")), indent=2))
+
+
+def command(name: str | None = None, *, under: typer.Typer = app) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        def run(context: typer.Context, **arguments: Any) -> int:
+            cli: Cli = context.obj
+            cli.accept(**{option.name: arguments.pop(option.name) for option in _GLOBAL_OPTIONS})
+            with cli.opened:
+                return handler(cli, **arguments) or 0
+
+        first, *own = inspect.signature(handler, eval_str=True).parameters.values()
+        parameters = [first.replace(name="context", annotation=typer.Context), *own]
+        parameters += _GLOBAL_OPTIONS
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        under.command(name or handler.__name__, help=inspect.getdoc(handler))(run)
+        return handler
+
+    return register

@@ -1,0 +1,153 @@
+"""Opening the store, and keeping its tables current."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select, sql
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from trueup.domain.errors import InputError, UnavailableError
+from trueup.domain.records import AuditEntry
+from trueup.store import locks, tables
+from trueup.store.transaction import Transaction
+
+
+class Store:
+    """One project's part of the store: PostgreSQL at `url`, or else SQLite in `folder`.
+
+    `on_audit` hears of the newest audit entry of each transaction, once that has committed.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        project: str,
+        url: str | None = None,
+        on_audit: Callable[[AuditEntry], None] = lambda entry: None,
+    ) -> None:
+        self.project = project
+        self._folder = folder
+        self._shared = bool(url)
+        self._on_audit = on_audit
+        self._current = threading.local()
+        self._where = location(url) if url else str(folder / "store.db")
+        self._engine = _postgres(url) if url else _sqlite(self._where)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Commits unless the block raises. One opened inside another is part of it."""
+        if outer := getattr(self._current, "transaction", None):
+            yield outer
+            return
+        with self._begin() as connection:
+            if self._shared:
+                mine = select(tables.projects).filter_by(name=self.project)
+                connection.execute(mine.with_for_update())
+            self._current.transaction = transaction = Transaction(connection, self.project)
+            try:
+                yield transaction
+            finally:
+                self._current.transaction = None
+        if transaction.last_audited:
+            self._on_audit(transaction.last_audited)
+
+    @contextmanager
+    def lock(self, name: str, wait: float) -> Iterator[locks.Confirm]:
+        held = (
+            locks.advisory_lock(self._engine, self.project, name, wait)
+            if self._shared
+            else locks.file_lock(self._folder, name, wait)
+        )
+        with self._explained(), held as confirm:
+            yield confirm
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            reason = str(error.orig).strip().partition("\n")[0]
+            hint = (
+                "Check the server, and `store` in trueup.yml or TRUEUP_STORE_URL."
+                if self._shared
+                else "If it is locked, try again; if it is damaged, restore it or move it away."
+            )
+            raise UnavailableError(
+                f"Cannot use trueup's store at {self._where}: {reason}. {hint}"
+            ) from None
+
+    @contextmanager
+    def _begin(self) -> Iterator[Connection]:
+        with self._explained(), self._engine.begin() as connection:
+            if not self._shared:
+                connection.exec_driver_sql("begin immediate")
+            yield connection
+
+    def _prepare(self) -> None:
+        with self._begin() as connection:
+            if self._shared:
+                connection.execute(select(func.pg_advisory_xact_lock(locks.advisory_key("open"))))
+            revision = _revision(connection)
+            if revision > tables.REVISION:
+                raise InputError(
+                    f"The store at {self._where} was written by a newer trueup (revision "
+                    f"{revision}; this one knows {tables.REVISION}). Upgrade trueup."
+                )
+            if revision < tables.REVISION:
+                from trueup.store.migrations import upgrade  # Alembic is slow to import
+
+                upgrade(connection)
+            if not connection.execute(select(tables.projects).filter_by(name=self.project)).first():
+                connection.execute(tables.projects.insert(), {"name": self.project})
+
+
+def location(url: str) -> str:
+    """Which database a URL means, without its credentials."""
+    parsed = _parse(url)
+    host = parsed.host or parsed.query.get("host", "")
+    return f"postgresql://{host}:{parsed.port or 5432}/{parsed.database or ''}"
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    if not parsed or parsed.get_backend_name() not in ("postgresql", "postgres"):
+        raise InputError(
+            "The store's URL (`store` in trueup.yml, or TRUEUP_STORE_URL) must look like "
+            "postgresql://user@host:5432/database. Leave it out to use SQLite in .trueup/."
+        )
+    if "@" in (parsed.host or ""):  # the rest of a password, which must not reach a message
+        raise InputError("The store's URL holds more than one @. In a password, write it as %40.")
+    return parsed.set(drivername="postgresql+psycopg")
+
+
+def _postgres(url: str) -> Engine:
+    parsed = _parse(url)
+    defaults = {} if "connect_timeout" in parsed.query else {"connect_timeout": 10}
+    return create_engine(parsed, connect_args=defaults, pool_pre_ping=True, hide_parameters=True)
+
+
+def _sqlite(path: str) -> Engine:
+    # The driver's own BEGIN comes too late to serialise a read with the write that follows it.
+    arguments = {"timeout": 30, "isolation_level": None}
+    url = URL.create("sqlite", database=path)
+    return create_engine(url, connect_args=arguments, hide_parameters=True)
+
+
+def _revision(connection: Connection) -> str:
+    if not inspect(connection).has_table(tables.VERSION_TABLE):
+        return ""
+    versions = sql.table(tables.VERSION_TABLE, sql.column("version_num"))
+    return str(connection.execute(select(versions)).scalar() or "")

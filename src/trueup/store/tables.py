@@ -1,0 +1,50 @@
+"""The tables as the newest migration leaves them.
+
+A record is one JSON `body`, so that a new optional field needs no migration. The other columns
+are there to find it by.
+"""
+
+from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+VERSION_TABLE = "trueup_version"
+
+metadata = MetaData()
+
+projects = Table(
+    "trueup_projects",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("halt", Text),
+)
+
+
+def _project() -> Column[str]:
+    return Column("project", Text, ForeignKey(projects.c.name), primary_key=True)
+
+
+def _numbered(name: str, *columns: str) -> Table:
+    return Table(
+        f"trueup_{name}",
+        metadata,
+        _project(),
+        Column("number", Integer, primary_key=True, autoincrement=False),
+        *(Column(column, Text, nullable=False) for column in columns),
+    )
+
+
+incidents = _numbered("incidents", "status", "body")
+proposals = _numbered("proposals", "incident", "status", "body")
+grants = _numbered("grants", "proposal", "body")
+executions = _numbered("executions", "proposal", "body")
+receipts = _numbered("receipts", "incident", "proposal", "body")
+audit = _numbered("audit", "at", "actor", "action", "subject", "details", "previous", "hash")
+
+memory = Table(
+    "trueup_memory",
+    metadata,
+    _project(),
+    Column("kind", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
