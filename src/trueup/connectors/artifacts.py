@@ -1,0 +1,73 @@
+"""Reading the JSON files that dbt writes, from disk or over HTTP."""
+
+import json
+import time
+from base64 import b64encode
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import unquote, urlsplit
+from urllib.request import Request, urlopen
+
+from trueup.domain.errors import InputError, UnavailableError
+
+MAX_BYTES = 512 * 2**20
+TIMEOUT = 60.0
+
+
+def read_artifact(location: str) -> dict[str, Any]:
+    """A manifest or run results, by path or by http(s) URL."""
+    name, content = _download(location) if "://" in location else (location, _read(location))
+    if len(content) > MAX_BYTES:
+        raise InputError(
+            f"{name} is over the limit of {MAX_BYTES // 2**20} MB. Check that it is a dbt artifact."
+        )
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        raise InputError(
+            f"{name} is cut short, or is not a dbt artifact. If dbt is running, let it finish; "
+            "otherwise run dbt again to rewrite the file."
+        )
+    return document
+
+
+def _read(path: str) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def _download(url: str) -> tuple[str, bytes]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise InputError("The artifact's URL is malformed. Check it.") from None
+    login, _, host = parts.netloc.rpartition("@")
+    name = f"{parts.scheme}://{host}{parts.path}"  # a signed URL's query is a secret
+    if parts.scheme not in ("http", "https"):
+        raise InputError(f"Cannot read {name}. Give a file's path, or an http or https URL.")
+    request = Request(parts._replace(netloc=host).geturl())
+    if login:
+        token = b64encode(unquote(login).encode()).decode()
+        request.add_unredirected_header("Authorization", f"Basic {token}")
+    deadline = time.monotonic() + TIMEOUT
+    content = bytearray()
+    try:
+        with urlopen(request, timeout=TIMEOUT) as response:
+            while len(content) <= MAX_BYTES and (chunk := response.read1(2**20)):
+                content += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError("timed out")
+    except HTTPError as error:
+        kind = InputError if error.code < 500 else UnavailableError
+        raise kind(f"{name} answered {error.code}. Check the URL and your access to it.") from None
+    except (OSError, HTTPException, ValueError) as error:
+        reason = error if isinstance(error, OSError) else type(error).__name__
+        raise UnavailableError(f"Cannot fetch {name}: {reason}. Check the URL and retry.") from None
+    return name, bytes(content)

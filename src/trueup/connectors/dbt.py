@@ -1,0 +1,118 @@
+"""A dbt project on disk. dbt is run as a program and never imported."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from trueup.connectors.artifacts import read_artifact
+from trueup.connectors.dbt_cache import Cache
+from trueup.connectors.dbt_compile import Compiled, Compiler
+from trueup.connectors.dbt_files import PROJECT_FILE, Layout, read_tree
+from trueup.connectors.dbt_process import invoke
+from trueup.connectors.profile import Profile, load_profile
+from trueup.connectors.settings import dbt_variable
+from trueup.connectors.warehouses import adapter
+from trueup.domain.errors import DbtError, InputError
+from trueup.domain.plans import Edit
+
+__all__ = ["Compiled", "DbtProject", "read_artifact"]
+
+_NO_MATCH_IS_AN_ERROR = json.dumps({"error": ["NoNodesForSelectionCriteria", "NothingToDo"]})
+
+
+class DbtProject:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        state: Path,
+        profiles_dir: Path | None = None,
+        target: str | None = None,
+        variables: dict[str, Any] | None = None,
+    ) -> None:
+        self.folder = folder.resolve()
+        self.notes: list[str] = []  # what the last `results()` could not read
+        self._cache = Cache(state.absolute())
+        self._profiles_dir = profiles_dir.absolute() if profiles_dir else None
+        self._target = target
+        self._variables = variables or {}
+        file = self.folder / PROJECT_FILE
+        try:
+            self._layout = Layout(file.read_bytes(), file, self._variables)
+        except OSError as error:
+            raise InputError(
+                f"No dbt project in {self.folder} ({PROJECT_FILE}: {error.strerror}). "
+                "Run trueup in a dbt project's folder, or name one with --project-dir."
+            ) from None
+        self.name = str(self._layout.get("name", ""))
+        if not self.name:
+            raise InputError(f"{file} has no `name`. Add one.")
+        self.model_paths = self._layout.paths("model")
+        self.test_paths = self._layout.paths("test")
+
+    @cached_property
+    def profile(self) -> Profile:
+        profile = load_profile(
+            self.folder,
+            self._layout.get("profile"),
+            profiles_dir=self._profiles_dir,
+            target=self._target,
+            variables=self._variables,
+        )
+        adapter(profile)  # refuses a warehouse that trueup cannot keep dbt from writing to
+        return profile
+
+    def fingerprint(self) -> str:
+        return read_tree(self.folder, self._variables).digest()
+
+    def compile(
+        self, *, edits: Sequence[Edit] = (), revision: str | None = None, incremental: bool = False
+    ) -> Compiled:
+        """The full-refresh SQL of every model, snapshot and test.
+
+        With `incremental`, the `is_incremental()` form of the incremental models instead.
+        """
+        tree = read_tree(self.folder, self._variables, edits, revision)
+        return Compiler(tree, self.profile, self._variables, self._cache).compile(incremental)
+
+    def run(self, selectors: Sequence[str], *, full_refresh: bool) -> None:
+        if not selectors or any(not one.strip() or one.startswith("-") for one in selectors):
+            # To dbt, no selector means every model.
+            raise DbtError(f"Cannot run the selectors {list(selectors)}. Name at least one model.")
+        arguments = ["run", "--warn-error-options", _NO_MATCH_IS_AN_ERROR, "--select", *selectors]
+        with (
+            tempfile.TemporaryDirectory(prefix="run-", dir=self._cache.folder()) as output,
+            self._cache.parse_state("run", Path(output)),
+        ):
+            outcome = invoke(
+                [*arguments, "--full-refresh"] if full_refresh else arguments,
+                profile=self.profile,
+                folder=self.folder,
+                profiles_dir=self.profile.file.parent,
+                output=Path(output),
+                variables=self._variables,
+            )
+        if not outcome.ok:
+            raise DbtError(f"dbt run failed: {outcome.message}\nFix that, then scan again.")
+
+    def results(self) -> list[dict[str, Any]]:
+        """What the user's last dbt commands reported. A damaged file is left out, in `notes`."""
+        documents, self.notes = [], []
+        for name in ("run_results.json", "sources.json"):
+            try:
+                if (document := self._built(name)) is not None:
+                    documents.append(document)
+            except InputError as error:
+                self.notes.append(str(error))
+        return documents
+
+    def built_manifest(self) -> dict[str, Any] | None:
+        return self._built("manifest.json")
+
+    def _built(self, name: str) -> dict[str, Any] | None:
+        target = dbt_variable("TARGET_PATH") or self._layout.get("target-path", "target")
+        file = self.folder / target / name
+        return read_artifact(str(file)) if file.exists() else None

@@ -1,0 +1,69 @@
+"""What is kept between dbt runs. Files appear by rename, so processes can share the folder."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+KEPT = 24
+_PARSE_FILE = "partial_parse.msgpack"
+
+
+class Cache:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._folder = state / "dbt"
+
+    def folder(self) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if not (self._state / ".gitignore").exists():
+            (self._state / ".gitignore").write_text("*\n")
+        return self._folder
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        file = self._folder / f"{key}.json"
+        try:
+            entry: dict[str, Any] = json.loads(file.read_bytes())
+            os.utime(file)
+        except (OSError, ValueError):
+            return None  # absent, pruned meanwhile or damaged: compiling again mends each
+        return entry
+
+    def put(self, key: str, entry: dict[str, Any]) -> None:
+        self._replace(f"{key}.json", json.dumps(entry).encode())
+        with suppress(FileNotFoundError):  # another process is pruning too
+            files = sorted(self._folder.glob("*.json"), key=lambda file: file.stat().st_mtime)
+            for file in files[:-KEPT]:
+                file.unlink()
+
+    @property
+    def needs_data(self) -> bool:
+        """Whether the last compile queried the warehouse."""
+        return (self._folder / "needs-data").exists()
+
+    @needs_data.setter
+    def needs_data(self, value: bool) -> None:
+        if value:
+            (self.folder() / "needs-data").touch()
+        else:
+            (self._folder / "needs-data").unlink(missing_ok=True)
+
+    @contextmanager
+    def parse_state(self, purpose: str, output: Path) -> Iterator[None]:
+        """Lend dbt what it parsed last time, so that it parses only the files that changed."""
+        name = f"{purpose}.msgpack"
+        output.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(self._folder / name, output / _PARSE_FILE)
+        yield
+        if (output / _PARSE_FILE).exists():
+            self._replace(name, (output / _PARSE_FILE).read_bytes())
+
+    def _replace(self, name: str, content: bytes) -> None:
+        with tempfile.NamedTemporaryFile(dir=self.folder(), suffix=".tmp", delete=False) as file:
+            file.write(content)
+        Path(file.name).replace(self._folder / name)

@@ -1,0 +1,204 @@
+"""Compiling a copy of the project against a target that cannot write."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from trueup.connectors.artifacts import read_artifact
+from trueup.connectors.dbt_cache import Cache
+from trueup.connectors.dbt_files import PROJECT_FILE, Tree
+from trueup.connectors.dbt_process import Outcome, executable, invoke
+from trueup.connectors.profile import Profile
+from trueup.connectors.warehouses import adapter
+from trueup.domain.assets import Origin
+from trueup.domain.base import utc_now
+from trueup.domain.errors import DbtError
+from trueup.graph.manifest import macros_used
+
+TIMEOUT = 1800.0
+_FORMAT = 1  # of a cache entry
+_COMPILED = ("model", "snapshot", "test")
+
+# dbt's own versions look at the warehouse, and ignore --full-refresh for a model that sets
+# `full_refresh`. With these, the flag alone decides which form comes out.
+_OVERRIDES_FILE = "trueup_overrides.sql"
+_OVERRIDES = {
+    "should_full_refresh": "flags.FULL_REFRESH",
+    "is_incremental": (
+        "execute and model.config.materialized == 'incremental' and not flags.FULL_REFRESH"
+    ),
+}
+
+_ENV_VAR = re.compile(rb"""env_var\s*\(\s*\\?['"]+(\w+)""")
+_UNREPEATABLE = re.compile(
+    r"\b(?:run_started_at|invocation_id|modules\s*\.\s*datetime)\b|\|\s*random\b"
+    r"""|\benv_var\s*\((?!\s*\\?['"]+\w+\\?['"]+\s*[,)])"""  # a computed name cannot be keyed on
+)
+_LIKELY_QUERY = re.compile(
+    rb"run_query|call statement|adapter\.get_|dbt_utils\.(?:star|get_|union)"
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    manifest: dict[str, Any]
+    origin: Origin
+    errors: dict[str, str]  # nodes that have no SQL, with dbt's reason
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compiler:
+    tree: Tree
+    profile: Profile
+    variables: Mapping[str, Any]
+    cache: Cache
+
+    def compile(self, incremental: bool) -> Compiled:
+        entry = self.cache.get(self._key(incremental))
+        if entry is None and incremental:
+            full = self.cache.get(self._key(False))
+            entry = full if full and not _has_incremental(full["manifest"]) else None
+        if entry is None:
+            entry = self._fresh(incremental)
+        at = datetime.fromisoformat(entry["at"])
+        origin = Origin(source=f"dbt compile (target {self.profile.target})", at=at)
+        notes = tuple(f"{id} does not compile: {why}" for id, why in entry["errors"].items())
+        return Compiled(entry["manifest"], origin, entry["errors"], notes)
+
+    def _key(self, incremental: bool) -> str:
+        names = {name.decode() for text in self._code() for name in _ENV_VAR.findall(text)}
+        program = Path(executable(self.profile))
+        inputs = [
+            *(_FORMAT, incremental, self.tree.digest(), self.variables),
+            *(self.profile.name, self.profile.target, str(program), program.stat().st_mtime_ns),
+            {k: v for k, v in self.profile.options.items() if k not in ("password", "pass")},
+            {name: os.environ.get(name) for name in sorted(names)},
+        ]
+        return sha256(json.dumps(inputs, default=str).encode()).hexdigest()
+
+    def _code(self, *, packages: bool = True) -> list[bytes]:
+        skipped = () if packages else (f"{self.tree.layout.packages}/",)
+        files = self.tree.files.items()
+        return [text for at, text in files if not (at.endswith(".csv") or at.startswith(skipped))]
+
+    def _fresh(self, incremental: bool) -> dict[str, Any]:
+        # Not under trueup's own folder, which never holds table rows.
+        with tempfile.TemporaryDirectory(prefix="trueup-") as temporary:
+            scratch = Path(temporary)
+            folder, output = self.tree.write(scratch), scratch / "target"
+            self._write_overrides(folder)
+            with self.cache.parse_state("compile", output):
+                # Most projects compile without data, and a DuckDB file can be slow to copy.
+                likely = any(map(_LIKELY_QUERY.search, self._code(packages=False)))
+                run, has_data = self._runner(scratch, folder, likely or self.cache.needs_data)
+                outcome = run(_selection(incremental))
+                if outcome.queried and not has_data:
+                    shutil.rmtree(folder / ".warehouse")
+                    run, _ = self._runner(scratch, folder, True)
+                    outcome = run(_selection(incremental))
+                outcome = self._without_failures(outcome, run, output, incremental)
+            manifest = read_artifact(str(output / "manifest.json"))
+        manifest["macros"] = {
+            id: macro
+            for id, macro in manifest["macros"].items()
+            if not macro["original_file_path"].endswith(_OVERRIDES_FILE)
+        }
+        entry = {"manifest": manifest, "errors": outcome.errors, "at": utc_now().isoformat()}
+        if outcome.queried or not incremental:
+            self.cache.needs_data = outcome.queried
+        if not outcome.queried and self._repeatable(manifest):
+            self.cache.put(self._key(incremental), entry)
+        return entry
+
+    def _runner(
+        self, scratch: Path, folder: Path, with_data: bool
+    ) -> tuple[Callable[[list[str]], Outcome], bool]:
+        sandbox = adapter(self.profile).sandbox(self.profile, folder, with_data)
+        run = partial(
+            invoke,
+            profile=self.profile,
+            folder=folder,
+            profiles_dir=scratch,
+            output=scratch / "target",
+            variables=self.variables,
+            environment=sandbox.write(self.profile, scratch),
+            timeout=TIMEOUT,
+        )
+        return run, sandbox.has_data
+
+    def _without_failures(
+        self, outcome: Outcome, run: Callable[[list[str]], Outcome], output: Path, incremental: bool
+    ) -> Outcome:
+        """dbt stops at a node that fails and keeps no SQL, so run it again without those."""
+        errors: dict[str, str] = {}
+        queried = outcome.queried
+        while not outcome.ok:
+            if errors.keys() >= outcome.errors.keys():
+                raise DbtError(
+                    f"dbt cannot compile the project: {outcome.message}\n"
+                    "Fix that, check with `dbt compile`, and try again."
+                )
+            errors |= outcome.errors
+            nodes = read_artifact(str(output / "manifest.json"))["nodes"]
+            excluded = [_selector(nodes[id]) for id in errors]
+            outcome = run([*_selection(incremental), "--exclude", *excluded])
+            queried |= outcome.queried
+        return Outcome(ok=True, errors=errors, queried=queried)
+
+    def _write_overrides(self, folder: Path) -> None:
+        code = b"\n".join(self._code(packages=False))
+        macros = [
+            f"{{% macro {name}() %}}{{{{ return({value}) }}}}{{% endmacro %}}\n"
+            for name, value in _OVERRIDES.items()
+            if not re.search(rb"\{%-?\s*macro\s+" + name.encode() + rb"\s*\(", code)
+        ]
+        paths = [at for at in self.tree.layout.paths("macro") if not at.startswith(("/", ".."))]
+        if not paths:
+            paths = ["trueup_macros"]
+            every = json.dumps([*self.tree.layout.paths("macro"), *paths])
+            with (folder / PROJECT_FILE).open("a") as file:
+                file.write(f"\nmacro-paths: {every}\n")  # of two equal keys, the last counts
+        (folder / paths[0]).mkdir(parents=True, exist_ok=True)
+        (folder / paths[0] / _OVERRIDES_FILE).write_text("".join(macros))
+
+    def _repeatable(self, manifest: dict[str, Any]) -> bool:
+        """Whether the same files give the same SQL tomorrow."""
+        nodes = [node for node in manifest["nodes"].values() if node["resource_type"] in _COMPILED]
+        code = [macro["macro_sql"] for macro in macros_used(manifest["macros"], nodes)]
+        for node in nodes:
+            code += [node.get("raw_code") or "", json.dumps(node.get("test_metadata"))]
+        code += [json.dumps(self.variables, default=str), self.tree.layout.unrendered("vars")]
+        return not any(map(_UNREPEATABLE.search, code))
+
+
+def _selection(incremental: bool) -> list[str]:
+    # Naming the kinds leaves out hooks and analyses, and overrides a default selector.
+    common = ["compile", "--no-populate-cache", "--indirect-selection", "empty"]
+    if incremental:
+        return [*common, "--select", "config.materialized:incremental"]
+    return [*common, "--full-refresh", "--select", *(f"resource_type:{at}" for at in _COMPILED)]
+
+
+def _selector(node: dict[str, Any]) -> str:
+    # A space or a comma would split the selector, so a wildcard stands in for it.
+    file, name = (
+        re.sub(r"[\s,]", "?", text)
+        for text in (Path(node["original_file_path"]).name, node["name"])
+    )
+    exact = f"file:{file},package:{node['package_name']},resource_type:{node['resource_type']}"
+    return exact if node["resource_type"] == "model" else f"{exact},fqn:{name}"
+
+
+def _has_incremental(manifest: dict[str, Any]) -> bool:
+    nodes = manifest["nodes"].values()
+    return any(node["config"].get("materialized") == "incremental" for node in nodes)

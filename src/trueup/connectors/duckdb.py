@@ -1,0 +1,147 @@
+"""DuckDB. A reader blocks dbt, so the file is held only while a query runs."""
+
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from trueup.connectors.duckdb_session import (
+    Connection,
+    Session,
+    database_file,
+    read_only_attachments,
+)
+from trueup.connectors.metered import NOT_A_QUERY, Meter, readable_type, require_query, safe_text
+from trueup.connectors.profile import Profile
+from trueup.connectors.sandbox import Sandbox
+from trueup.domain.assets import Column, Relation
+from trueup.domain.errors import QueryError
+from trueup.domain.ports import Row
+
+_COLUMNS = """
+    select lower(database_name), lower(schema_name), lower(table_name), column_name, data_type
+    from duckdb_columns()
+    where lower(table_name) in (select unnest(?::varchar[]))
+    order by column_index
+"""
+
+
+class DuckDBWarehouse:
+    dialect = "duckdb"
+
+    def __init__(self, profile: Profile, *, timeout: float, budget: float) -> None:
+        self._profile = profile
+        self._session = Session(profile, read_only=True)
+        self._meter = Meter(timeout, budget)
+
+    @property
+    def identity(self) -> str:
+        return f"duckdb:{self._session.file.resolve()}"
+
+    @property
+    def queries(self) -> int:
+        return self._meter.queries
+
+    def rows(self, sql: str) -> list[Row]:
+        with self._query(sql) as connection:
+            return connection.execute(sql).fetchall()
+
+    def describe(self, sql: str) -> tuple[Column, ...]:
+        with self._query(sql) as connection:
+            lazy = connection.sql(sql)
+            return tuple(map(_column, lazy.columns, map(str, lazy.types)))
+
+    def catalog(self, relations: Iterable[Relation]) -> dict[Relation, tuple[Column, ...]]:
+        default = self._session.file.stem
+        keys = {
+            at: tuple(part.lower() for part in (at.database or default, at.namespace, at.name))
+            for at in relations
+        }
+        found = defaultdict(list)
+        with self._query(_COLUMNS) as connection:
+            names = [key[2] for key in keys.values()]
+            for *key, column, type in connection.execute(_COLUMNS, [names]).fetchall():
+                found[tuple(key)].append(_column(column, type))
+        return {relation: tuple(found[key]) for relation, key in keys.items() if key in found}
+
+    def close(self) -> None:
+        with self._meter.turn:
+            self._session.close()
+
+    @contextmanager
+    def _query(self, sql: str) -> Iterator[Connection]:
+        require_query(sql)
+        with self._meter.turn, self._session.attached() as connection, self._meter.query() as limit:
+            done = threading.Event()
+            watchdog = threading.Thread(target=_interrupt, args=(connection, limit, done))
+            watchdog.start()
+            try:
+                # Before 2.0 a PIVOT counts as several statements, all but the last without text.
+                if sum(bool(part.query.strip()) for part in connection.extract_statements(sql)) > 1:
+                    raise QueryError(NOT_A_QUERY)
+                yield connection
+            except duckdb.InterruptException:
+                raise self._meter.exceeded(limit) from None
+            except duckdb.Error as error:
+                raise QueryError(safe_text(error, self._profile)) from None
+            finally:
+                done.set()
+                watchdog.join()
+
+
+class DuckDBWriter:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def transact(self, statements: Sequence[str]) -> None:
+        with closing(Session(self._profile, read_only=False)) as session, session.attached() as db:
+            try:
+                db.begin()
+                for statement in statements:
+                    db.execute(statement)
+                db.commit()
+            except duckdb.Error as error:
+                with suppress(duckdb.Error):  # a commit that fails has rolled back already
+                    db.rollback()
+                raise QueryError(safe_text(error, self._profile)) from None
+
+
+def sandbox(profile: Profile, cwd: Path, with_data: bool) -> Sandbox:
+    """A database of the same name, as its stem is the catalog's name: a copy, or an empty one."""
+    file = database_file(profile)
+    # Relative, because dbt parses everything again when the path differs from the last run's.
+    path = Path(".warehouse", file.name)
+    (cwd / path.parent).mkdir(exist_ok=True)
+    if with_data and file.exists():
+        # The read lock keeps writers out. Closing the file after copying drops that lock, so the
+        # log goes first.
+        with closing(Session(profile, read_only=True)) as session, session.attached():
+            for suffix in (".wal", ""):
+                if Path(f"{file}{suffix}").exists():
+                    shutil.copyfile(f"{file}{suffix}", f"{cwd / path}{suffix}")
+    options = profile.options | {
+        "path": str(path),
+        "attach": read_only_attachments(profile),
+        "settings": {"file_search_path": str(profile.folder)}
+        | (profile.options.get("settings") or {}),
+        "secrets": [{**one, "persistent": False} for one in profile.options.get("secrets") or ()],
+        "module_paths": [
+            str(profile.folder / at) for at in profile.options.get("module_paths") or ()
+        ],
+    }
+    return Sandbox(options, has_data=with_data)
+
+
+def _interrupt(connection: Connection, after: float, done: threading.Event) -> None:
+    # Repeated, since an interrupt that comes before execution starts is lost.
+    while not done.wait(after):
+        connection.interrupt()
+        after = 0.05
+
+
+def _column(name: str, type: str) -> Column:
+    return Column(name=name, type=readable_type(type, "duckdb"))

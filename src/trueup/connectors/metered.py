@@ -1,0 +1,72 @@
+"""What every warehouse connector shares: limits on query time, and tidy types and errors."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from trueup.connectors.profile import Profile
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.shapes import scrub
+
+_QUERY = re.compile(
+    r"(?:\s|\(|--[^\n]*+|(?>/\*.*?\*/))*+"
+    r"(?:select|with|from|values|table|pivot|unpivot|describe|show|summarize)\b",
+    re.IGNORECASE | re.DOTALL,
+)
+NOT_A_QUERY = "The connection is read-only and runs one query at a time. Give a single SELECT."
+
+
+class Meter:
+    """Counts queries and their time. One runs at a time, so that the budget cannot be overdrawn."""
+
+    def __init__(self, timeout: float, budget: float) -> None:
+        self.queries = 0
+        self.turn = threading.RLock()
+        self._timeout = timeout
+        self._budget = budget
+        self._spent = 0.0
+
+    @contextmanager
+    def query(self) -> Iterator[float]:
+        """Gives the seconds that the query may take."""
+        if self._spent >= self._budget:
+            raise self.exceeded(0)
+        self.queries += 1
+        started = time.monotonic()
+        try:
+            yield min(self._timeout, self._budget - self._spent)
+        finally:
+            self._spent += time.monotonic() - started
+
+    def exceeded(self, allowed: float) -> BudgetError:
+        if allowed < self._timeout:
+            cause = f"The budget of {self._budget:g} s of query time is used up"
+        else:
+            cause = f"A query ran past its time-out of {self._timeout:g} s"
+        return BudgetError(f"{cause}. Raise the limit in trueup.yml.")
+
+
+def require_query(sql: str) -> None:
+    """Both engines let a read-only session write files with COPY."""
+    if not _QUERY.match(sql):
+        raise QueryError(NOT_A_QUERY)
+
+
+def safe_text(error: object, profile: Profile) -> str:
+    return scrub(profile.redact(str(error)))
+
+
+@lru_cache(maxsize=1024)
+def readable_type(name: str, dialect: str) -> str:
+    """The type's name, or `unknown` for one that sqlglot cannot parse, such as a user's own."""
+    try:
+        exp.DataType.build(name, dialect=dialect)
+    except (SqlglotError, ValueError):
+        return "unknown"
+    return name

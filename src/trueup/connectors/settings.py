@@ -1,0 +1,76 @@
+"""Reading dbt's YAML files: the Jinja in their values, and dbt's environment variables."""
+
+import os
+from ast import literal_eval
+from collections.abc import Mapping
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from trueup.domain.errors import InputError
+
+_REQUIRED = object()
+
+
+def dbt_variable(name: str) -> str | None:
+    """DBT_<name>, or its newer spelling, which wins."""
+    return os.environ.get(f"DBT_ENGINE_{name}") or os.environ.get(f"DBT_{name}") or None
+
+
+def parse_yaml(content: bytes, file: object) -> dict[str, Any]:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.version = (1, 1)  # as dbt reads it: `no` is false
+    yaml.allow_duplicate_keys = True
+    try:
+        document = yaml.load(content.decode("utf-8-sig"))
+    except (YAMLError, ValueError) as error:
+        # The parser's own message quotes the line, which may hold a password.
+        mark = error.problem_mark if isinstance(error, MarkedYAMLError) else None
+        where = f" near line {mark.line + 1}" if mark else ""
+        raise InputError(f"{file} is not valid YAML{where}. Fix it and try again.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{file} is empty or not a mapping. Check it with `dbt debug`.")
+    return document
+
+
+def render(value: Any, file: object, variables: Mapping[str, Any]) -> Any:
+    """A value with its Jinja filled in, at any depth."""
+    if isinstance(value, dict):
+        return {key: render(item, file, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render(item, file, variables) for item in value]
+    if not isinstance(value, str) or not ("{{" in value or "{%" in value):
+        return value
+
+    def lookup(values: Mapping[str, Any], kind: str) -> Any:
+        def get(name: str, default: Any = _REQUIRED) -> Any:
+            if name not in values and default is _REQUIRED:
+                raise InputError(f"{file} needs the {kind} {name}. Set it and try again.")
+            return values.get(name, default)
+
+        return get
+
+    typed: list[Any] = []
+
+    def native(given: Any) -> Any:
+        try:
+            typed.append(literal_eval(str(given)))
+        except (SyntaxError, ValueError):
+            typed.append(given)
+        return typed[-1]
+
+    jinja = SandboxedEnvironment(undefined=StrictUndefined)
+    jinja.filters.update(as_number=native, as_bool=native, as_native=native, as_text=str)
+    try:
+        text = jinja.from_string(value).render(
+            env_var=lookup(os.environ, "environment variable"),
+            var=lookup(variables, "dbt variable"),
+        )
+    except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{file} has a value whose Jinja fails: {error}. Check it with `dbt debug`."
+        ) from None
+    return typed[-1] if typed and str(typed[-1]) == text else text

@@ -1,0 +1,71 @@
+"""Showing what a value looks like without showing the value."""
+
+import re
+
+# Echoed SQL can hold literals taken from a table, and a list of overloads is only noise.
+_ECHO = re.compile(
+    r"^[ \t]*LINE \d+:.*\n?|^[ \t]*\^+[ \t]*$\n?|^[ \t]*Candidate functions:\n(?:[ \t]*\t.*\n?)*",
+    re.MULTILINE,
+)
+
+# Each has the value as its one group. They end on the engine's own words rather than on the next
+# quote, since values hold quotes and line breaks too.
+_VALUES = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        # DuckDB
+        r"""Could not (?:convert|parse|cast) \w+ ['"]((?s:.*?))['"] (?:to|according to) """,
+        r'according to format specifier ".*"\n((?s:.*?))\n[ \t]*(?:\^|Error: )',
+        r"""with value ((?s:.*?)) can't be cast""",
+        r"(?:cast|Casting) value (.*?) to ",
+        r'(?:field format|out of range): "((?s:.*?))"(?:, expected| when casting|$)',
+        r'Input: "?((?s:.*?))"?(?: when casting|\n\n|\Z)',
+        r"Overflow in \w+ of \w+(?:\([\d,]+\))? \((.*)\)",
+        r'[Dd]uplicate key "((?s:.*?))"(?: violates|$)',
+        r'because key "(.*)" (?:does not exist|is still)',
+        r"Original Line: ?((?s:.*?))(?=\n[ \t]*(?:Error when|Expected N|Value with|Invalid )|\Z)",
+        # PostgreSQL
+        r'(?:invalid input (?:syntax|value) for [^:\n]+|malformed \w+ literal): "((?s:.*?))"$',
+        r'(?:value|Token|time zone|near "?value) "(.*)" (?:is out of|is invalid|not recognized)',
+        r'invalid value "(.*)" for ',
+        r'"(.*)" is (?:out of range for|not a valid)',
+        r"Key \(.*?\)=\(((?s:.*?))\)(?: already| is | conflicts|\.$)",
+        r"Failing row contains \(((?s:.*?))(?:\)\.$|\Z)",
+        r"JSON data, line \d+: (.*)",
+    )
+]
+
+# Wordings change between releases, so in an error about data any other quoted text is taken for a
+# value unless the word before it says that it is a name.
+_ABOUT_DATA = re.compile(
+    r"(?:Conversion|Invalid Input|Out of Range|Constraint) Error.*|(?:invalid|malformed) input.*"
+)
+_QUOTED = re.compile(
+    r"""(\b(?i:column|table|relation|constraint|specifier|file|function|type|named?|to) )?"""
+    r"""(?<!\w)(['"])(.*?)\2(?!\w)"""
+)
+
+
+def shape(value: str) -> str:
+    """`LN00421337` becomes `AA99999999`. Punctuation and spaces stay, as they mark a format."""
+    return "".join(
+        "9" if char.isnumeric() else "A" if char.isupper() else "a" if char.isalpha() else char
+        for char in value
+    )
+
+
+def scrub(message: str) -> str:
+    """An engine's error message with table values replaced by their shapes."""
+    for pattern in _VALUES:
+        message = pattern.sub(_shape_group, message)
+    message = _ABOUT_DATA.sub(lambda line: _QUOTED.sub(_shape_unnamed, line[0]), message)
+    return _ECHO.sub("", message).strip()
+
+
+def _shape_group(match: re.Match[str]) -> str:
+    text = match.string
+    return text[match.start() : match.start(1)] + shape(match[1]) + text[match.end(1) : match.end()]
+
+
+def _shape_unnamed(match: re.Match[str]) -> str:
+    return match[0] if match[1] else shape(match[0])

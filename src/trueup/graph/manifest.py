@@ -1,0 +1,198 @@
+"""Reading dbt's manifest.json. Only the fields in use are looked at, so versions differ little."""
+
+import hashlib
+import re
+from typing import Any
+
+from trueup.domain.assets import Asset, DataTest, Origin
+from trueup.domain.errors import InputError
+from trueup.graph import properties
+from trueup.graph.graph import Graph
+from trueup.graph.properties import Node, config, listed, setting
+
+OLDEST, NEWEST = 7, 12
+_KINDS = ("source", "model", "seed", "snapshot", "exposure")
+
+
+def read_manifest(document: dict[str, Any], origin: Origin) -> Graph:
+    if not isinstance(document.get("nodes"), dict):
+        raise InputError(
+            f"{origin.source} is not a dbt manifest: it has no nodes. "
+            "Give the manifest.json that `dbt compile` writes."
+        )
+    reader = _Reader(document, origin)
+    assets, tests = [], []
+    for id, node in reader.nodes.items():
+        try:
+            if config(node).get("enabled") is False:
+                continue
+            if node["resource_type"] in _KINDS:
+                assets.append(reader.asset(id, node))
+            elif node["resource_type"] == "test":
+                tests.append(reader.test(id, node))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{origin.source} has an entry for {id} that cannot be read ({error!r}). "
+                "Write the manifest again with `dbt compile`."
+            ) from error
+    known = {asset.id for asset in assets}
+    # dbt can leave the tests of a disabled model among the live nodes.
+    tests = [test for test in tests if known.issuperset(test.parents)]
+    return Graph(reader.project, assets, tests, _notes(document, assets))
+
+
+def _notes(document: dict[str, Any], assets: list[Asset]) -> tuple[str, ...]:
+    notes = []
+    schema = str((document.get("metadata") or {}).get("dbt_schema_version"))
+    version = re.search(r"/v(\d+)", schema)
+    if version and not OLDEST <= int(version[1]) <= NEWEST:
+        notes.append(
+            f"The manifest is v{version[1]} and trueup knows v{OLDEST} to v{NEWEST}, "
+            "so some details may be missing."
+        )
+    bare = [asset.label for asset in assets if asset.kind == "model" and asset.sql is None]
+    if bare:
+        more = f" and {len(bare) - 5} more" if len(bare) > 5 else ""
+        notes.append(f"No compiled SQL for {', '.join(bare[:5])}{more}: table lineage only.")
+    return tuple(notes)
+
+
+class _Reader:
+    def __init__(self, document: dict[str, Any], origin: Origin) -> None:
+        metadata = document.get("metadata") or {}
+        self.origin = origin
+        self.adapter = str(metadata.get("adapter_type"))
+        self.macros: dict[str, Node] = document.get("macros") or {}
+        self.nodes: dict[str, Node] = {
+            **(document.get("sources") or {}),
+            **document["nodes"],
+            **(document.get("exposures") or {}),
+        }
+        groups = (document.get("groups") or {}).values()
+        self.groups = {group.get("name"): group.get("owner") for group in groups}
+        self.project: str = metadata.get("project_name") or self._project(metadata)
+
+    def _project(self, metadata: Node) -> str:
+        """Before v10 the project's name is there only as its MD5."""
+        packages = [id.split(".")[1] for id in self.nodes if "." in id]
+        for package in set(packages):
+            hashed = hashlib.md5(package.encode(), usedforsecurity=False).hexdigest()
+            if hashed == metadata.get("project_id"):
+                return package
+        return max(sorted(set(packages)), key=packages.count, default="")
+
+    def asset(self, id: str, node: Node) -> Asset:
+        kind, options = node["resource_type"], config(node)
+        materialized = node.get("type") if kind == "exposure" else options.get("materialized")
+        stored = kind != "exposure" and materialized != "ephemeral"
+        columns = {properties.unquoted(k): v for k, v in (node.get("columns") or {}).items()}
+        hooks = listed(options.get("pre-hook")) + listed(options.get("post-hook"))
+        renamed = options.get("snapshot_meta_column_names") or {}
+        return Asset(
+            id=id,
+            kind=kind,
+            name=node["name"],
+            package=node.get("package_name") or "",
+            fqn=node.get("fqn") or (),
+            version=None if node.get("version") is None else str(node["version"]),
+            source_name=node.get("source_name"),
+            description=node.get("description") or "",
+            owners=properties.owners(node, self.groups),
+            tags=properties.tags(node),
+            meta=properties.meta(node),
+            parents=_parents(node),
+            origin=self.origin,
+            relation=properties.relation(node, self.adapter) if stored else None,
+            external_sql=properties.external_sql(node),
+            materialized=materialized or "",
+            url=node.get("url"),
+            path=self._path(node),
+            yaml_path=self._yaml_path(node),
+            macro_paths=self._macro_paths(node),
+            raw_sql=node.get("raw_code") or node.get("raw_sql") or "",
+            sql=_compiled(node),
+            hooks=tuple(hook["sql"] if isinstance(hook, dict) else hook for hook in hooks),
+            column_docs={name: column.get("description") or "" for name, column in columns.items()},
+            sensitive_columns=tuple(k for k, v in columns.items() if properties.is_sensitive(v)),
+            unique_key=properties.unique_key(node),
+            strategy=options.get("incremental_strategy"),
+            full_refresh=options.get("full_refresh"),
+            event_time=options.get("event_time"),
+            loaded_at=setting(node, "loaded_at_field"),
+            partition_by=properties.partition_by(node),
+            fresh_within=properties.fresh_within(node) if kind == "source" else None,
+            valid_to=(renamed.get("dbt_valid_to") or "dbt_valid_to")
+            if kind == "snapshot"
+            else None,
+        )
+
+    def test(self, id: str, node: Node) -> DataTest:
+        generic, options = node.get("test_metadata") or {}, config(node)
+        arguments = generic.get("kwargs") or {}
+        column = node.get("column_name") or arguments.get("column_name")
+        # A function that a test calls is a dependency too, but not an asset.
+        parents = tuple(id for id in _parents(node) if id.split(".")[0] in _KINDS)
+        return DataTest(
+            id=id,
+            name=node["name"],
+            kind=generic.get("name") or "singular",
+            asset=node.get("attached_node") or self._tested(parents, arguments.get("model")),
+            column=properties.unquoted(column) if isinstance(column, str) else None,
+            parents=parents,
+            arguments={k: v for k, v in arguments.items() if k not in ("model", "column_name")},
+            sql=_compiled(node),
+            where=options.get("where"),
+            severity="warn" if str(options.get("severity")).lower() == "warn" else "error",
+            fail_calc=options.get("fail_calc") or "count(*)",
+            error_if=options.get("error_if") or "!= 0",
+            path=self._path(node),
+        )
+
+    def _tested(self, parents: tuple[str, ...], model: object) -> str | None:
+        """dbt does not say which asset a test is on for sources, nor at all before v9."""
+        if len(parents) == 1:
+            return parents[0]
+        names = re.findall(r"""['"]([^'"]+)['"]""", str(model))
+        for id in parents:
+            parent = self.nodes.get(id, {})
+            if names == [*listed(parent.get("source_name")), parent.get("name")]:
+                return id
+        return None
+
+    def _path(self, node: Node) -> str | None:
+        path: str | None = node.get("original_file_path")
+        own = node.get("package_name") == self.project
+        return path.replace("\\", "/") if path and own else None
+
+    def _yaml_path(self, node: Node) -> str | None:
+        if patch := node.get("patch_path"):
+            package, _, path = str(patch).rpartition("://")
+            return path.replace("\\", "/") if package in ("", self.project) else None
+        own = self._path(node)
+        return own if own and own.endswith((".yml", ".yaml")) else None
+
+    def _macro_paths(self, node: Node) -> tuple[str, ...]:
+        paths = (self._path(macro) for macro in macros_used(self.macros, [node]))
+        return tuple(sorted({path for path in paths if path}))
+
+
+def macros_used(macros: dict[str, Node], nodes: list[Node]) -> list[Node]:
+    """The macros that these nodes call, however deeply."""
+    found: dict[str, Node] = {}
+    pending = list(nodes)
+    while pending:
+        for id in (pending.pop().get("depends_on") or {}).get("macros") or ():
+            if id in macros and id not in found:
+                found[id] = macros[id]
+                pending.append(macros[id])
+    return list(found.values())
+
+
+def _parents(node: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((node.get("depends_on") or {}).get("nodes") or ()))
+
+
+def _compiled(node: Node) -> str | None:
+    if (node.get("language") or "sql") != "sql":
+        return None
+    return node.get("compiled_code") or node.get("compiled_sql") or None
