@@ -1,13 +1,18 @@
 """Judges each point of a time series against a band learned from the points before it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from statistics import median
+from itertools import pairwise
 
+from trueup.detect.series.model import Band, Model, Settings
+from trueup.detect.series.shape import HOUR, Shape, Time, clock, day_of, shapes
+from trueup.detect.series.special_days import public_holidays
+from trueup.domain.errors import InputError
 from trueup.domain.series import Direction, Point
 
-MIN_EFFECT = 0.1
+MIN_EFFECT = 0.12
+LOOK_BACK_DAYS = 180  # what to pass in: six months of month-ends, the longest memory but holidays
 
 
 def judge(
@@ -20,26 +25,56 @@ def judge(
     min_effect: float = MIN_EFFECT,
     caution: float = 1.0,
 ) -> list[Point]:
-    """One `Point` for each of `points`, in the same order."""
-    slots: dict[tuple[int, int], list[float]] = defaultdict(list)
-    errors: list[float] = []
-    judged = []
-    for index, (time, value) in enumerate(points):
-        earlier = slots[time.weekday(), time.hour if isinstance(time, datetime) else 0]
-        point = Point(time=time, value=value)
-        if earlier:
-            expected = median(earlier[-6:])
-            if index >= 12 and errors:
-                width = caution * max(min_effect, 7 * median(errors[-56:])) * abs(expected)
-                low = max(expected - width, expected / 100) if expected > 0 else expected - width
-                point = point.but(
-                    expected=expected,
-                    low=None if direction == "up" else low,
-                    high=None if direction == "down" else expected + width,
-                )
-            if expected and not point.anomalous:
-                errors.append(abs(value / expected - 1))
-        if not point.anomalous:
-            earlier.append(value)
-        judged.append(point)
-    return judged
+    """One `Point` for each of `points`, which are in time order and in the business's zone.
+
+    `holidays` is a country or a region (`US`, `AU-VIC`). `counts` says whether the values count
+    things; None infers it. `accepted` are the days from which an owner accepted a new normal.
+    A change smaller than the share `min_effect` is never flagged, and `caution` multiplies the
+    band's width. A value that is not a finite number gets no band and teaches nothing.
+    """
+    if holidays is not None:
+        public_holidays(holidays)
+    if not (min_effect >= 0 and caution > 0):
+        raise InputError("min_effect cannot be negative, and caution must be above zero.")
+    for (earlier, _), (later, _) in pairwise(points):
+        if clock(later) < clock(earlier) - HOUR:  # the wall clock goes back when summer time ends
+            raise InputError(f"The points are not in time order: {later} follows {earlier}.")
+    known = [(time, float(value)) for time, value in points if math.isfinite(value)]
+    bands = _bands(known, Settings(holidays, direction, counts, min_effect, caution), accepted)
+    return [
+        _point(time, value, next(bands) if math.isfinite(value) else None, direction)
+        for time, value in points
+    ]
+
+
+def _bands(
+    points: list[tuple[Time, float]], settings: Settings, accepted: Sequence[date]
+) -> Iterator[Band | None]:
+    days = [day_of(time) for time, _ in points]
+    starts = {next((i for i, day in enumerate(days) if day >= day_of(a)), None) for a in accepted}
+
+    def step(model: Model, index: int) -> Band | None:
+        if index in starts:
+            model.accept()
+        return model.step(*points[index])
+
+    current = Shape()
+    model = Model(current, settings)
+    for index, shape in enumerate(shapes(points)):
+        if shape != current:
+            current, model = shape, Model(shape, settings)
+            for earlier in range(index):
+                step(model, earlier)
+        yield step(model, index)
+
+
+def _point(time: Time, value: float, band: Band | None, direction: Direction) -> Point:
+    if band is None:
+        return Point(time=time, value=value)
+    return Point(
+        time=time,
+        value=value,
+        expected=band.expected,
+        low=None if direction == "up" else band.low,
+        high=None if direction == "down" else band.high,
+    )

@@ -1,0 +1,55 @@
+"""How far a healthy point strays from what was expected."""
+
+import math
+from collections import defaultdict, deque
+from statistics import median
+
+from trueup.detect.series.shape import Slot
+
+MEMORY = 56  # errors kept for each period of the day
+FEW = 3  # a count that differs by no more than this is not news
+
+
+class Noise:
+    def __init__(self) -> None:
+        self._pooled: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=MEMORY))
+        self._own: dict[Slot, deque[float]] = defaultdict(lambda: deque(maxlen=12))
+        self._scatter: deque[float] = deque(maxlen=MEMORY)
+
+    def seed(self, period: int, changes: list[float]) -> None:
+        """Starts from day-to-day changes, capped because some of them are only the weekend."""
+        sizes = sorted(map(abs, changes))
+        self._pooled[period].extend(min(size, 2 * sizes[len(sizes) // 2]) for size in sizes)
+
+    def learn(self, slot: Slot, error: float) -> None:
+        self._pooled[slot[1]].append(abs(error))
+        self._own[slot].append(abs(error))
+
+    def spread(self, slot: Slot) -> float | None:
+        """A standard deviation, read from a quantile so that incidents do not count."""
+        errors = sorted(self._pooled[slot[1]])
+        if len(errors) < 3:
+            return None
+        doubt = (1 + 6 / len(errors)) / (1 + 6 / MEMORY)
+        pooled = errors[3 * len(errors) // 4] / 1.15 * doubt
+        # One weekday has too few errors to be trusted, unless it is plainly noisier than the rest.
+        own = self._own[slot]
+        return max(pooled, median(own)) if len(own) >= 3 else pooled
+
+    def learn_count(self, count: float, expected: float) -> None:
+        self._scatter.append(min(4.0, (count - expected) * ((count - expected) / expected)))
+
+    @property
+    def randomness(self) -> float:
+        """1 for counts of independent events, down to 0 for a count that never varies."""
+        return min(1.0, 2 * sum(self._scatter) / len(self._scatter)) if self._scatter else 1.0
+
+    def count_range(self, least: float, most: float, deviations: float) -> tuple[float, float]:
+        """What chance alone allows. The square root of a Poisson count has a deviation of 1/2."""
+        randomness = self.randomness
+        reach = deviations / 2 * math.sqrt(randomness)
+        few = FEW if randomness > 0.05 else 1.5
+        return (
+            min(max(0.0, math.sqrt(least) - reach) ** 2, least - few),
+            max((math.sqrt(most) + reach) ** 2, most + few),
+        )

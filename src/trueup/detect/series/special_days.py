@@ -1,0 +1,100 @@
+"""Days that do not follow the weekly rhythm: holidays, the year's end and days of the month."""
+
+from calendar import monthrange
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from datetime import date
+from functools import cache, lru_cache
+from statistics import median
+
+from trueup.detect.series.shape import WEEK, Grain, Period, Time, clock, day_of
+from trueup.domain.errors import InputError, suggest
+
+
+@cache
+def public_holidays(code: str) -> Mapping[date, str]:
+    """The calendar of a country (`US`) or of one of its regions (`AU-VIC`)."""
+    import holidays
+
+    country, _, region = code.strip().upper().replace("_", "-").partition("-")
+    try:
+        calendar = holidays.country_holidays(country)
+    except NotImplementedError:
+        from holidays.registry import COUNTRIES
+
+        names = {name.upper(): entry[1] for name, entry in COUNTRIES.items()}
+        named = names.get(code.upper().replace(" ", "_"))
+        hint = f" Did you mean {named}?" if named else suggest(country, names.values())
+        raise InputError(
+            f"No holiday calendar for {code!r}. Use a country code, with or without a region, "
+            f"such as US or AU-VIC.{hint}"
+        ) from None
+    if not region:
+        return calendar
+    regions = {name.upper(): name for name in calendar.subdivisions}
+    if region not in regions:
+        codes = [f"{country}-{name}" for name in regions]
+        raise InputError(
+            f"No holiday calendar for {code!r}. Use {', '.join([country, *codes])}."
+            + suggest(region, regions)
+        )
+    return holidays.country_holidays(country, subdiv=regions[region])
+
+
+def period_of(time: Time, grain: Grain, code: str | None) -> Period:
+    day, length = day_of(time), grain.length(time)
+    name, near = None, False
+    if grain.has_weekdays:
+        name = _holiday(day, 0, code)
+        near = bool(_holiday(day, -1, code) or _holiday(day, 1, code))
+    elif grain.step == WEEK:
+        name = "year end" if any(_holiday(day, ahead, None) for ahead in (0, 6)) else None
+        length -= min(4, sum(bool(_holiday(day, ahead, code)) for ahead in range(7))) / 5
+    return Period(clock(time), day, grain.slot(time), length, name, near)
+
+
+@lru_cache(maxsize=8192)
+def _holiday(day: date, ahead: int, code: str | None) -> str | None:
+    """A name that comes back each year, for a day on which many people are off."""
+    day = date.fromordinal(min(max(1, day.toordinal() + ahead), date.max.toordinal()))
+    if (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2):
+        return f"{day.month}-{day.day}"
+    return public_holidays(code).get(day) if code else None
+
+
+@lru_cache(maxsize=8192)
+def places_in_month(day: date) -> tuple[str, ...]:
+    left, weekday = monthrange(day.year, day.month)[1] - day.day, day.weekday()
+    places = [f"day {day.day}"]
+    if left < 3:
+        places.insert(0, f"{left} before the end")
+    if weekday < 5 and left <= (2 if weekday == 4 else 0):
+        places.append("last weekday")
+    if weekday < 5 and day.day <= (3 if weekday == 0 else 1):
+        places.append("first weekday")
+    return tuple(places)
+
+
+class MonthEffects:
+    """How far each place in the month has stood out, the last few times it came round."""
+
+    def __init__(self) -> None:
+        self._errors: dict[deque[float]] = defaultdict(lambda: deque(maxlen=6))
+
+    def learn(self, day: date, period: int, error: float) -> None:
+        for place in places_in_month(day):
+            self._errors[place, period].append(error)
+
+    def effect(self, day: date, period: int, noise: float) -> tuple[float, bool]:
+        """The effect to expect, and whether it has come often enough to be missed if absent."""
+        best: list[float] = []
+        for place in places_in_month(day):
+            errors = self._errors[place, period]
+            if len(errors) < 2 or abs(errors[-2]) <= noise >= abs(errors[-1]):
+                continue
+            for side in (1, -1):
+                stood_out = [error for error in errors if side * error > noise]
+                # One miss is forgiven, or a failed month-end would undo what was learned.
+                if len(stood_out) > max(1, len(best), len(errors) // 2):
+                    best = stood_out
+        return (median(best), len(best) >= 4) if best else (0.0, False)
