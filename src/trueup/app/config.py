@@ -37,10 +37,10 @@ class Config(Settings):
     domains: dict[Word, Domain] = Field(min_length=1)
     store: Word | None = Field(None, repr=False)
     holidays: Annotated[str, AfterValidator(_country)] | None = None
-    vars: dict[str, JsonValue] = {}
+    vars: dict[str, JsonValue] = Field(default_factory=dict)
     artifacts: Word | None = None
     scan: ScanSettings = ScanSettings()
-    assets: dict[Word, AssetSettings] = {}
+    assets: dict[Word, AssetSettings] = Field(default_factory=dict)
 
 
 class _Constructor(SafeConstructor):

@@ -29,6 +29,8 @@ NOBODY = "unknown"
 
 
 class Workspace:
+    lock_wait = 60.0  # seconds
+
     def __init__(
         self, project_dir: Path, profiles_dir: Path | None = None, target: str | None = None
     ) -> None:
@@ -138,9 +140,11 @@ class Workspace:
     def _store_url(self) -> str | None:
         return os.environ.get("TRUEUP_STORE_URL") or self.settings.store
 
-    def lock(self, name: str = "warehouse", wait: float = 60) -> AbstractContextManager["Confirm"]:
+    def lock(
+        self, name: str = "warehouse", wait: float | None = None
+    ) -> AbstractContextManager["Confirm"]:
         """Scans and plans both take `warehouse`, so neither sees the other's work half done."""
-        return self.store.lock(name, wait)
+        return self.store.lock(name, self.lock_wait if wait is None else wait)
 
     def domains_of(self, asset_ids: Iterable[str]) -> dict[str, Domain]:
         """The domains that hold any of these assets."""

@@ -14,6 +14,10 @@ class RefusedError(TrueupError):
     exit_status = 1
 
 
+class StaleError(RefusedError):
+    """A plan or its approval no longer fits the facts, so it can never run."""
+
+
 class InputError(TrueupError):
     """Bad usage, configuration or input."""
 
@@ -22,6 +26,10 @@ class InputError(TrueupError):
 
 class UnavailableError(TrueupError):
     """A system that trueup needs cannot be reached, or is locked."""
+
+
+class BusyError(UnavailableError):
+    """Another trueup process holds the lock."""
 
 
 class QueryError(TrueupError):

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from trueup.domain.base import Frozen, digest
 from trueup.domain.incidents import Cause, Damage, Symptom
 from trueup.domain.plans import CheckResult, Precondition
@@ -54,8 +56,8 @@ class Execution(Frozen):
     before: tuple[float | None, ...] = ()  # one value per check of the plan
     journal: tuple[StepRecord, ...] = ()  # one record per step begun, in the plan's order
     # By the position of a SaveRows step: its copy, and its rows as the plan last left them.
-    saved: dict[int, Precondition] = {}
-    left: dict[int, Precondition] = {}
+    saved: dict[int, Precondition] = Field(default_factory=dict)
+    left: dict[int, Precondition] = Field(default_factory=dict)
     verdict: Verdict | None = None
     finished_at: datetime | None = None
 

@@ -34,7 +34,7 @@ PROPOSAL: dict[ProposalStatus, set[ProposalStatus]] = {
     "done": {"undone"},
     "failed": {"undone"},
     "rejected": set(),
-    "superseded": set(),
+    "superseded": {"undone"},  # a code change that was written but never committed
     "expired": set(),
     "undone": set(),
 }

@@ -10,7 +10,7 @@ from sqlalchemy import Engine, func, select
 from sqlalchemy.exc import DBAPIError
 
 from trueup.domain.base import digest
-from trueup.domain.errors import UnavailableError
+from trueup.domain.errors import BusyError, UnavailableError
 
 Confirm = Callable[[], None]  # raises UnavailableError if the lock has been lost
 
@@ -19,29 +19,38 @@ def advisory_key(*parts: str) -> int:
     return int(digest(["trueup", *parts])[:15], 16)
 
 
-def _busy(name: str, wait: float) -> UnavailableError:
-    return UnavailableError(
-        f"Another trueup process still holds the {name} lock after {wait:g} s: a scan or a plan "
-        "is running. Try again when it has finished."
-    )
+def _acquire(attempt: Callable[[], bool], name: str, wait: float) -> None:
+    deadline = time.monotonic() + wait
+    while not attempt():
+        if time.monotonic() >= deadline:
+            raise BusyError(
+                f"Another trueup process still holds the {name} lock after {wait:g} s: a scan or "
+                "a plan is running. Try again when it has finished."
+            )
+        time.sleep(0.1)
 
 
 @contextmanager
 def file_lock(folder: Path, name: str, wait: float) -> Iterator[Confirm]:
-    # An empty SQLite file gives a lock with a time-out on every operating system.
+    # An empty SQLite file gives the same lock on every operating system.
     path = folder / f"lock-{digest(name)[:12]}"
-    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as connection:
-        try:
-            connection.execute("begin exclusive")
-        except sqlite3.OperationalError:
-            raise _busy(name, wait) from None
+    with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+
+        def attempt() -> bool:
+            try:
+                connection.execute("begin immediate")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise UnavailableError(f"Cannot lock {path}: {error}.") from None
+            return connection.in_transaction
+
+        _acquire(attempt, name, wait)
         yield lambda: None
 
 
 @contextmanager
 def advisory_lock(engine: Engine, project: str, name: str, wait: float) -> Iterator[Confirm]:
-    key = advisory_key(project, name)
-    deadline = time.monotonic() + wait
+    take = select(func.pg_try_advisory_lock(advisory_key(project, name)))
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
 
         def confirm() -> None:
@@ -53,10 +62,7 @@ def advisory_lock(engine: Engine, project: str, name: str, wait: float) -> Itera
                 ) from None
 
         try:
-            while not connection.execute(select(func.pg_try_advisory_lock(key))).scalar():
-                if time.monotonic() >= deadline:
-                    raise _busy(name, wait)
-                time.sleep(0.1)
+            _acquire(lambda: bool(connection.execute(take).scalar()), name, wait)
             yield confirm
         finally:
             connection.invalidate()  # back in the pool, it would keep the lock

@@ -1,0 +1,69 @@
+"""What deciding and running share: ownership, audited refusals and an incident's status."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from trueup.app.workspace import Workspace
+from trueup.domain.base import Frozen
+from trueup.domain.errors import RefusedError
+from trueup.domain.incidents import CLOSED, Incident, IncidentStatus
+from trueup.domain.plans import Proposal
+from trueup.domain.records import Receipt
+from trueup.gate import rules
+from trueup.store.transaction import Transaction
+
+Progress = Callable[[str], None]
+
+
+def quiet(text: str) -> None:
+    """For callers that show no progress."""
+
+
+class Decision(Frozen):
+    """Where things stand after an operation. There is a receipt once a plan has run."""
+
+    proposal: Proposal
+    incident: Incident
+    receipt: Receipt | None = None
+
+
+def look_up(workspace: Workspace, proposal_id: str) -> tuple[Proposal, rules.Ownership]:
+    """Ownership may need dbt to compile, which is too slow to do inside a transaction."""
+    with workspace.store.transaction() as tx:
+        proposal = tx.proposal(proposal_id)
+        assets = rules.touched(proposal, tx.incident(proposal.incident))
+    unowned = tuple(sorted(asset for asset in assets if not workspace.domains_of([asset])))
+    return proposal, rules.Ownership(domains=workspace.domains_of(assets), unowned=unowned)
+
+
+@contextmanager
+def refusals_audited(workspace: Workspace, action: str, subject: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as error:
+        with workspace.store.transaction() as tx:
+            tx.audit(workspace.actor, f"{action}.refused", subject, {"reason": str(error)})
+        raise
+
+
+def is_under_way(tx: Transaction, proposal: Proposal) -> bool:
+    """Approved with steps still to take, unlike a code change that only waits for its commit."""
+    if proposal.status == "approved":
+        return tx.execution(proposal.id) is None
+    return proposal.status == "running"
+
+
+def settle(tx: Transaction, incident_id: str) -> Incident:
+    """Gives an open incident the status that its proposals imply."""
+    incident = tx.incident(incident_id)
+    if incident.status in CLOSED:
+        return incident
+    proposals = tx.proposals(incident_id)
+    status: IncidentStatus = "open"
+    if any(is_under_way(tx, proposal) for proposal in proposals):
+        status = "repairing"
+    elif any(proposal.status == "approved" for proposal in proposals):
+        status = "awaiting_merge"
+    elif any(proposal.status == "pending" and proposal.plan for proposal in proposals):
+        status = "awaiting_approval"
+    return tx.save_incident(incident.but(status=status))

@@ -1,0 +1,199 @@
+"""From a grant to a receipt. The only place where a plan is run."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from trueup.app.bookkeeping import (
+    Decision,
+    Progress,
+    is_under_way,
+    look_up,
+    quiet,
+    refusals_audited,
+    settle,
+)
+from trueup.app.config import load_config
+from trueup.app.receipts import issue_receipt, receipts
+from trueup.app.workspace import Workspace
+from trueup.connectors.warehouses import open_writer
+from trueup.domain.base import utc_now
+from trueup.domain.errors import BusyError, RefusedError, StaleError, UnavailableError
+from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.plans import Plan, Proposal, ProposalStatus
+from trueup.domain.records import Execution, Grant, Verdict
+from trueup.execute.checks import measure_before
+from trueup.execute.ports import Ports
+from trueup.execute.preconditions import require_ready, require_unmoved
+from trueup.execute.run import Run
+from trueup.gate import rules
+from trueup.store.locks import Confirm
+from trueup.store.transaction import Transaction
+
+
+def ports_of(workspace: Workspace) -> Ports:
+    return Ports(
+        folder=workspace.folder,
+        fingerprint=lambda: workspace.project.fingerprint(),
+        reader=workspace.reader,
+        writer=lambda: open_writer(workspace.project.profile),
+        runner=lambda: workspace.project,
+    )
+
+
+def runnable(workspace: Workspace) -> list[Proposal]:
+    """What a worker should run now: nothing while the halt holds."""
+    with workspace.store.transaction() as tx:
+        waiting = [] if tx.halt() else tx.proposals_in("approved", "running")
+        return [proposal for proposal in waiting if is_under_way(tx, proposal)]
+
+
+def execute(workspace: Workspace, proposal_id: str, progress: Progress = quiet) -> Decision:
+    """Runs an approved proposal, or goes on with one that was interrupted."""
+    with refusals_audited(workspace, "run", proposal_id), ExitStack() as held:
+        confirm_lock = _lock(workspace, proposal_id, held, progress)
+        proposal, ownership = look_up(workspace, proposal_id)
+        with workspace.store.transaction() as tx:
+            grant, execution = tx.grant(proposal.id), tx.execution(proposal.id)
+            if execution and execution.verdict:  # another process ran it while this one waited
+                receipt = receipts(workspace, proposal.id)[-1].receipt
+                incident = tx.incident(proposal.incident)
+                return Decision(proposal=proposal, incident=incident, receipt=receipt)
+        plan = proposal.plan
+        if not (plan and grant and proposal.status in ("approved", "running")):
+            raise RefusedError(f"{proposal.id} is {proposal.status}, with no approval to run on.")
+
+        def boundary() -> None:
+            confirm_lock()
+            with workspace.store.transaction() as tx:
+                rules.require_no_halt(tx.halt())
+            if load_config(workspace.folder).domains != workspace.config.domains:
+                raise UnavailableError("The domains in trueup.yml changed while the plan ran.")
+            rules.require_valid(grant, plan, ownership, utc_now())
+
+        def journal(execution: Execution) -> None:
+            number, record = len(execution.journal), execution.journal[-1]
+            with workspace.store.transaction() as tx:
+                if (stored := tx.execution(proposal.id)) and stored.verdict:
+                    raise RefusedError(f"Another process has concluded {proposal.id}.")
+                tx.save_execution(execution)
+                details = {"step": number, "summary": record.summary, "detail": record.detail}
+                tx.audit(workspace.actor, f"step.{record.state}", proposal.id, details)
+            if record.state == "started":
+                progress(f"Step {number} of {len(plan.steps)}: {record.summary}")
+
+        ports, resumed = ports_of(workspace), execution is not None
+        try:
+            if execution is None:
+                progress(f"Checking that {proposal.id} still fits the project and the data")
+                execution = _begin(workspace, proposal, plan, grant, boundary)
+            else:
+                progress(f"Going on with {proposal.id}, which was interrupted")
+                _require_same_target(proposal, plan, ports)
+            verdict = Run(plan, execution, ports, journal, boundary).to_the_end(resumed)
+        except UnavailableError as error:
+            state = "is unfinished" if execution else "has not started, and is still approved"
+            raise UnavailableError(
+                f"{error} {proposal.id} {state}: `trueup approve {proposal.id} --wait` goes on."
+            ) from None
+        return _conclude(workspace, proposal.id, verdict)
+
+
+def abandon(workspace: Workspace, proposal_id: str, reason: str) -> Decision:
+    """Ends an interrupted plan where it stands, so that it can be undone or planned afresh."""
+    with workspace.lock():
+        said = f"{workspace.actor} gave it up part-way. {reason}".strip()
+        return _conclude(workspace, proposal_id, Verdict(outcome="inconclusive", reason=said))
+
+
+def _lock(workspace: Workspace, proposal_id: str, held: ExitStack, progress: Progress) -> Confirm:
+    wait = 0.0
+    while True:
+        try:
+            return held.enter_context(workspace.lock(wait=wait))
+        except BusyError:
+            with workspace.store.transaction() as tx:
+                being_run = tx.proposal(proposal_id).status == "running"
+            if wait and not being_run:
+                raise
+            progress("Waiting for another trueup process to finish")
+            wait = workspace.lock_wait
+
+
+def _require_same_target(proposal: Proposal, plan: Plan, ports: Ports) -> None:
+    """A wrong --target is no reason to give up a plan that is half done."""
+    try:
+        require_unmoved(plan, (), ports)
+    except StaleError as error:
+        raise RefusedError(f"{proposal.id} cannot go on here. {error} Check --target.") from None
+
+
+def _begin(
+    workspace: Workspace, proposal: Proposal, plan: Plan, grant: Grant, boundary: Callable[[], None]
+) -> Execution:
+    ports = ports_of(workspace)
+    try:
+        boundary()
+        with workspace.store.transaction() as tx:
+            incident = tx.incident(proposal.incident)
+        if incident.status in CLOSED and not proposal.undoes:
+            raise StaleError(f"{incident.id} has been {incident.status} since the approval.")
+        require_ready(plan, ports)
+        before = measure_before(plan, ports)
+        boundary()  # the reads above take time
+    except StaleError as error:
+        status: ProposalStatus = "expired" if utc_now() >= grant.expires_at else "superseded"
+        with workspace.store.transaction() as tx:
+            tx.save_proposal(tx.proposal(proposal.id).but(status=status))
+            tx.audit(workspace.actor, f"proposal.{status}", proposal.id, {"reason": str(error)})
+            settle(tx, proposal.incident)
+        advice = (
+            f"Undoing {proposal.undoes} now could erase later work, so restore it by hand."
+            if proposal.undoes
+            else "Run `trueup scan` again for a fresh proposal."
+        )
+        raise RefusedError(f"{proposal.id} was not run. {error} {advice}") from None
+    with workspace.store.transaction() as tx:
+        if tx.proposal(proposal.id) != proposal:
+            raise RefusedError(f"{proposal.id} was rejected or changed just now, and was not run.")
+        now = utc_now()
+        tx.save_grant(rules.spend(grant, now))
+        tx.save_proposal(proposal.but(status="running"))
+        tx.audit(workspace.actor, "run.started", proposal.id, {"digest": plan.digest})
+        started = Execution(proposal=proposal.id, grant=grant.id, started_at=now, before=before)
+        return tx.save_execution(started)
+
+
+def _conclude(workspace: Workspace, proposal_id: str, verdict: Verdict) -> Decision:
+    """The verdict, its consequences and the receipt are stored together or not at all."""
+    with workspace.store.transaction() as tx:
+        proposal = tx.proposal(proposal_id)
+        grant, execution = tx.grant(proposal.id), tx.execution(proposal.id)
+        if not (proposal.plan and grant and execution) or execution.verdict:
+            raise RefusedError(f"{proposal.id} has already ended as {proposal.status}.")
+        execution = tx.save_execution(execution.but(verdict=verdict, finished_at=utc_now()))
+        success = "approved" if proposal.kind == "code_change" else "done"
+        status = success if verdict.outcome == "passed" else "failed"
+        saved = tx.save_proposal(proposal.but(status=status))
+        tx.audit(workspace.actor, f"run.{verdict.outcome}", saved.id, {"reason": verdict.reason})
+        incident = _follow_up(tx, workspace.actor, saved, verdict)
+        receipt = issue_receipt(workspace, tx, saved, proposal.plan, grant, execution, verdict)
+        return Decision(proposal=saved, incident=incident, receipt=receipt)
+
+
+def _follow_up(tx: Transaction, actor: str, proposal: Proposal, verdict: Verdict) -> Incident:
+    incident, passed = tx.incident(proposal.incident), verdict.outcome == "passed"
+    if passed and proposal.kind == "code_change":
+        return settle(tx, incident.id)
+    if passed and proposal.undoes:
+        tx.save_proposal(tx.proposal(proposal.undoes).but(status="undone"))
+    if proposal.undoes or not passed:
+        tx.audit(actor, "incident.reopened", incident.id, {"by": proposal.id})
+        return tx.save_incident(incident.but(status="open", resolution=None))
+    for other in tx.proposals(incident.id):
+        if other.status == "pending" or (other.status == "approved" and is_under_way(tx, other)):
+            tx.save_proposal(other.but(status="superseded"))
+    if incident.status in CLOSED:
+        return incident
+    tx.audit(actor, "incident.resolved", incident.id, {"by": proposal.id})
+    resolution = f"{proposal.id} ran, and its checks passed."
+    return tx.save_incident(incident.but(status="resolved", resolution=resolution))

@@ -1,0 +1,18 @@
+"""What running a plan needs. Each is opened only when a step asks for it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from trueup.domain.ports import Runner, Warehouse, Writer
+
+
+@dataclass(frozen=True)
+class Ports:
+    folder: Path
+    fingerprint: Callable[[], str]  # of the project's code as it is now
+    # Never held across a write, because a reader of a DuckDB file locks writers out.
+    reader: Callable[[], AbstractContextManager[Warehouse]]
+    writer: Callable[[], Writer]
+    runner: Callable[[], Runner]

@@ -1,0 +1,72 @@
+"""Whether the world is still the one that a plan was rehearsed in."""
+
+from collections.abc import Iterable, Sequence
+
+from trueup.domain.errors import BudgetError, QueryError, StaleError
+from trueup.domain.plans import (
+    Plan,
+    Precondition,
+    ReplaceRows,
+    SaveRows,
+    columns_digest,
+    rows_digest,
+)
+from trueup.domain.ports import Warehouse
+from trueup.execute import files, statements
+from trueup.execute.ports import Ports
+
+
+def edits_only(plan: Plan) -> bool:
+    return all(isinstance(step, files.FileStep) for step in plan.steps)
+
+
+def require_ready(plan: Plan, ports: Ports) -> None:
+    """Everything that can be known before the first step. Changes nothing."""
+    for step in plan.steps:
+        if isinstance(step, files.FileStep):
+            files.require_unchanged(step, ports.folder)
+    require_unmoved(plan, plan.preconditions, ports)
+    if edits_only(plan):
+        return
+    writes = [step for step in plan.steps if isinstance(step, SaveRows | ReplaceRows)]
+    with ports.reader() as warehouse:
+        dialect = warehouse.dialect
+        backups = [step.backup for step in writes if isinstance(step, SaveRows)]
+        if backups and (taken := warehouse.catalog(backups)):
+            raise StaleError(f"The table {next(iter(taken))}, meant for its backup, exists.")
+    for step in writes:  # built now, so that bad SQL in a late step stops the plan whole
+        if isinstance(step, SaveRows):
+            statements.save(step, dialect)
+        else:
+            statements.replace(step, dialect)
+    ports.writer().transact(["select 1"])  # a warehouse that can be read may be locked for writing
+
+
+def require_unmoved(plan: Plan, preconditions: Sequence[Precondition], ports: Ports) -> None:
+    code = [condition for condition in preconditions if condition.kind == "code"]
+    data = [condition for condition in preconditions if condition.kind != "code"]
+    _refuse(condition for condition in code if condition.expected != ports.fingerprint())
+    if edits_only(plan) and not data:
+        return
+    with ports.reader() as warehouse:
+        if warehouse.identity != plan.target:
+            raise StaleError(f"It was made for {plan.target}, but this is {warehouse.identity}.")
+        _refuse(condition for condition in data if not holds(condition, warehouse))
+
+
+def holds(condition: Precondition, warehouse: Warehouse) -> bool:
+    if condition.sql is None:
+        return False
+    try:
+        if condition.kind == "columns":
+            return columns_digest(warehouse.describe(condition.sql)) == condition.expected
+        return rows_digest(warehouse.rows(condition.sql)) == condition.expected
+    except BudgetError:
+        raise  # says nothing about the data
+    except QueryError as error:
+        raise StaleError(f"Cannot read {condition.subject} any more: {error}") from None
+
+
+def _refuse(moved: Iterable[Precondition]) -> None:
+    if subjects := [condition.subject for condition in moved]:
+        raise StaleError(f"What it relies on has changed: {'; '.join(subjects)}.")
