@@ -76,7 +76,8 @@ class DbtProject:
         With `incremental`, the `is_incremental()` form of the incremental models instead.
         """
         tree = read_tree(self.folder, self._variables, edits, revision)
-        return Compiler(tree, self.profile, self._variables, self._cache).compile(incremental)
+        near = read_tree(self.folder, self._variables) if edits or revision else None
+        return Compiler(tree, self.profile, self._variables, self._cache).compile(incremental, near)
 
     def run(self, selectors: Sequence[str], *, full_refresh: bool) -> None:
         if not selectors or any(not one.strip() or one.startswith("-") for one in selectors):

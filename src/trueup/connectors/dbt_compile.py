@@ -3,10 +3,9 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
@@ -43,6 +42,7 @@ _UNREPEATABLE = re.compile(
     r"\b(?:run_started_at|invocation_id|modules\s*\.\s*datetime)\b|\|\s*random\b"
     r"""|\benv_var\s*\((?!\s*\\?['"]+\w+\\?['"]+\s*[,)])"""  # a computed name cannot be keyed on
 )
+_WHOLE_GRAPH = re.compile(r"\bgraph\s*[.\[]|\bselected_resources\b")
 _LIKELY_QUERY = re.compile(
     rb"run_query|call statement|adapter\.get_|dbt_utils\.(?:star|get_|union)"
 )
@@ -63,13 +63,14 @@ class Compiler:
     variables: Mapping[str, Any]
     cache: Cache
 
-    def compile(self, incremental: bool) -> Compiled:
+    def compile(self, incremental: bool, near: Tree | None = None) -> Compiled:
+        """`near` is a similar tree, whose SQL is reused where the differences cannot reach."""
         entry = self.cache.get(self._key(incremental))
         if entry is None and incremental:
             full = self.cache.get(self._key(False))
             entry = full if full and not _has_incremental(full["manifest"]) else None
         if entry is None:
-            entry = self._fresh(incremental)
+            entry = self._fresh(incremental, near)
         at = datetime.fromisoformat(entry["at"])
         origin = Origin(source=f"dbt compile (target {self.profile.target})", at=at)
         notes = tuple(f"{id} does not compile: {why}" for id, why in entry["errors"].items())
@@ -91,7 +92,23 @@ class Compiler:
         files = self.tree.files.items()
         return [text for at, text in files if not (at.endswith(".csv") or at.startswith(skipped))]
 
-    def _fresh(self, incremental: bool) -> dict[str, Any]:
+    def _scope(self, incremental: bool, near: Tree | None) -> tuple[list[str], dict[str, Any]]:
+        """dbt's arguments, and the compiled nodes that stand in for what they leave out."""
+        common = ["compile", "--no-populate-cache", "--indirect-selection", "empty"]
+        if incremental:
+            return [*common, "--select", "config.materialized:incremental"], {}
+        common += ["--full-refresh", "--select"]
+        if near and (changed := self.tree.changed_queries(near)):
+            known = replace(self, tree=near)
+            entry = self.cache.get(known._key(False))
+            if entry and not entry["errors"] and not self._uses(_WHOLE_GRAPH, entry["manifest"]):
+                selectors = [f"file:{_pattern(Path(path).name)}+" for path in changed]
+                return [*common, *selectors], entry["manifest"]["nodes"]
+        # Naming the kinds leaves out hooks and analyses, and overrides a default selector.
+        return [*common, *(f"resource_type:{kind}" for kind in _COMPILED)], {}
+
+    def _fresh(self, incremental: bool, near: Tree | None) -> dict[str, Any]:
+        arguments, known = self._scope(incremental, near)
         # Not under trueup's own folder, which never holds table rows.
         with tempfile.TemporaryDirectory(prefix="trueup-") as temporary:
             scratch = Path(temporary)
@@ -101,13 +118,15 @@ class Compiler:
                 # Most projects compile without data, and a DuckDB file can be slow to copy.
                 likely = any(map(_LIKELY_QUERY.search, self._code(packages=False)))
                 run, has_data = self._runner(scratch, folder, likely or self.cache.needs_data)
-                outcome = run(_selection(incremental))
+                outcome = run(arguments)
                 if outcome.queried and not has_data:
-                    shutil.rmtree(folder / ".warehouse")
                     run, _ = self._runner(scratch, folder, True)
-                    outcome = run(_selection(incremental))
-                outcome = self._without_failures(outcome, run, output, incremental)
+                    outcome = run(arguments)
+                outcome = self._without_failures(outcome, run, output, arguments)
             manifest = read_artifact(str(output / "manifest.json"))
+        for id, node in manifest["nodes"].items():
+            if id in known and id not in outcome.errors and not node.get("compiled"):
+                manifest["nodes"][id] = known[id]
         manifest["macros"] = {
             id: macro
             for id, macro in manifest["macros"].items()
@@ -116,7 +135,7 @@ class Compiler:
         entry = {"manifest": manifest, "errors": outcome.errors, "at": utc_now().isoformat()}
         if outcome.queried or not incremental:
             self.cache.needs_data = outcome.queried
-        if not outcome.queried and self._repeatable(manifest):
+        if not outcome.queried and not self._uses(_UNREPEATABLE, manifest):
             self.cache.put(self._key(incremental), entry)
         return entry
 
@@ -137,7 +156,11 @@ class Compiler:
         return run, sandbox.has_data
 
     def _without_failures(
-        self, outcome: Outcome, run: Callable[[list[str]], Outcome], output: Path, incremental: bool
+        self,
+        outcome: Outcome,
+        run: Callable[[list[str]], Outcome],
+        output: Path,
+        arguments: list[str],
     ) -> Outcome:
         """dbt stops at a node that fails and keeps no SQL, so run it again without those."""
         errors: dict[str, str] = {}
@@ -151,7 +174,7 @@ class Compiler:
             errors |= outcome.errors
             nodes = read_artifact(str(output / "manifest.json"))["nodes"]
             excluded = [_selector(nodes[id]) for id in errors]
-            outcome = run([*_selection(incremental), "--exclude", *excluded])
+            outcome = run([*arguments, "--exclude", *excluded])
             queried |= outcome.queried
         return Outcome(ok=True, errors=errors, queried=queried)
 
@@ -171,32 +194,25 @@ class Compiler:
         (folder / paths[0]).mkdir(parents=True, exist_ok=True)
         (folder / paths[0] / _OVERRIDES_FILE).write_text("".join(macros))
 
-    def _repeatable(self, manifest: dict[str, Any]) -> bool:
-        """Whether the same files give the same SQL tomorrow."""
+    def _uses(self, pattern: re.Pattern[str], manifest: dict[str, Any]) -> bool:
+        """Whether any Jinja that goes into the compiled SQL matches."""
         nodes = [node for node in manifest["nodes"].values() if node["resource_type"] in _COMPILED]
         code = [macro["macro_sql"] for macro in macros_used(manifest["macros"], nodes)]
         for node in nodes:
             code += [node.get("raw_code") or "", json.dumps(node.get("test_metadata"))]
         code += [json.dumps(self.variables, default=str), self.tree.layout.unrendered("vars")]
-        return not any(map(_UNREPEATABLE.search, code))
-
-
-def _selection(incremental: bool) -> list[str]:
-    # Naming the kinds leaves out hooks and analyses, and overrides a default selector.
-    common = ["compile", "--no-populate-cache", "--indirect-selection", "empty"]
-    if incremental:
-        return [*common, "--select", "config.materialized:incremental"]
-    return [*common, "--full-refresh", "--select", *(f"resource_type:{at}" for at in _COMPILED)]
+        return any(map(pattern.search, code))
 
 
 def _selector(node: dict[str, Any]) -> str:
-    # A space or a comma would split the selector, so a wildcard stands in for it.
-    file, name = (
-        re.sub(r"[\s,]", "?", text)
-        for text in (Path(node["original_file_path"]).name, node["name"])
-    )
-    exact = f"file:{file},package:{node['package_name']},resource_type:{node['resource_type']}"
-    return exact if node["resource_type"] == "model" else f"{exact},fqn:{name}"
+    file, kind = _pattern(Path(node["original_file_path"]).name), node["resource_type"]
+    exact = f"file:{file},package:{node['package_name']},resource_type:{kind}"
+    return exact if kind == "model" else f"{exact},fqn:{_pattern(node['name'])}"
+
+
+def _pattern(name: str) -> str:
+    """A wildcard stands in for each character that has a meaning in a selector."""
+    return re.sub(r"[\s,+@:\[\]]", "?", name)
 
 
 def _has_incremental(manifest: dict[str, Any]) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,7 @@ _FOLDERS = {
     "docs": [],
 }
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".md", ".csv", ".js", ".jinja", ".jinja2", ".j2")
+_BLOCK = re.compile(rb"\{%[-+]?\s*(?:macro|test|data_test|snapshot|materialization)\s")
 
 
 class Layout:
@@ -70,6 +72,16 @@ class Tree:
             whole.update(b"%b\0%d\0" % (os.fsencode(path), len(content)))
             whole.update(content)
         return whole.hexdigest()
+
+    def changed_queries(self, other: "Tree") -> list[str] | None:
+        """The model and test files that differ from `other`'s; None if anything else does."""
+        roots = (*self.layout.paths("model"), *self.layout.paths("test"))
+        changed = sorted({path for path, _ in self.files.items() ^ other.files.items()})
+        for path in changed:
+            query = path.endswith(".sql") and any(_within(path, root) for root in roots)
+            if not query or any(_BLOCK.search(at.files.get(path, b"")) for at in (self, other)):
+                return None
+        return [path for path in changed if path in self.files]
 
     def write(self, scratch: Path) -> Path:
         """Copy into `scratch`, deep enough for paths like ../shared, and return the folder."""

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
+from sqlglot import exp
 
 from trueup.connectors.duckdb_session import (
     Connection,
@@ -21,13 +22,23 @@ from trueup.connectors.sandbox import Sandbox
 from trueup.domain.assets import Column, Relation
 from trueup.domain.errors import QueryError
 from trueup.domain.ports import Row
+from trueup.sql.build import render, table
 
 _COLUMNS = """
-    select lower(database_name), lower(schema_name), lower(table_name), column_name, data_type
+    select database_name, schema_name, table_name, column_name, data_type,
+        table_oid in (select view_oid from duckdb_views())
     from duckdb_columns()
     where lower(table_name) in (select unnest(?::varchar[]))
     order by column_index
 """
+# Not duckdb.Error, which would swallow the time-out's interrupt too.
+_BROKEN_VIEW = (
+    duckdb.ProgrammingError,
+    duckdb.DataError,
+    duckdb.IOException,
+    duckdb.NotSupportedError,
+    duckdb.PermissionException,
+)
 
 
 class DuckDBWarehouse:
@@ -52,20 +63,26 @@ class DuckDBWarehouse:
 
     def describe(self, sql: str) -> tuple[Column, ...]:
         with self._query(sql) as connection:
-            lazy = connection.sql(sql)
-            return tuple(map(_column, lazy.columns, map(str, lazy.types)))
+            return tuple(_describe(connection, sql))
 
     def catalog(self, relations: Iterable[Relation]) -> dict[Relation, tuple[Column, ...]]:
         default = self._session.file.stem
-        keys = {
-            at: tuple(part.lower() for part in (at.database or default, at.namespace, at.name))
-            for at in relations
-        }
-        found = defaultdict(list)
+        keys = {at: _key(at.database or default, at.namespace, at.name) for at in relations}
+        found: dict[tuple[str, ...], list[Column]] = defaultdict(list)
+        views = set()
         with self._query(_COLUMNS) as connection:
             names = [key[2] for key in keys.values()]
-            for *key, column, type in connection.execute(_COLUMNS, [names]).fetchall():
-                found[tuple(key)].append(_column(column, type))
+            for *parts, column, type, is_view in connection.execute(_COLUMNS, [names]).fetchall():
+                found[_key(*parts)].append(_column(column, type))
+                if is_view:
+                    views.add(_key(*parts))
+            # The catalog lists a view's columns as they were when it was made, so each is bound
+            # again. One that no longer binds keeps the old list, and fails when it is read.
+            for relation, key in keys.items():
+                if key in views:
+                    with suppress(*_BROKEN_VIEW):
+                        everything = exp.select("*").from_(table(relation))
+                        found[key] = _describe(connection, render(everything, self.dialect))
         return {relation: tuple(found[key]) for relation, key in keys.items() if key in found}
 
     def close(self) -> None:
@@ -115,7 +132,8 @@ def sandbox(profile: Profile, cwd: Path, with_data: bool) -> Sandbox:
     file = database_file(profile)
     # Relative, because dbt parses everything again when the path differs from the last run's.
     path = Path(".warehouse", file.name)
-    (cwd / path.parent).mkdir(exist_ok=True)
+    shutil.rmtree(cwd / path.parent, ignore_errors=True)
+    (cwd / path.parent).mkdir()
     if with_data and file.exists():
         # The read lock keeps writers out. Closing the file after copying drops that lock, so the
         # log goes first.
@@ -141,6 +159,15 @@ def _interrupt(connection: Connection, after: float, done: threading.Event) -> N
     while not done.wait(after):
         connection.interrupt()
         after = 0.05
+
+
+def _key(*parts: str) -> tuple[str, ...]:
+    return tuple(part.lower() for part in parts)
+
+
+def _describe(connection: Connection, sql: str) -> list[Column]:
+    lazy = connection.sql(sql)
+    return list(map(_column, lazy.columns, map(str, lazy.types)))
 
 
 def _column(name: str, type: str) -> Column:
