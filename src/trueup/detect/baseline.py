@@ -11,7 +11,7 @@ from trueup.detect.series.special_days import public_holidays
 from trueup.domain.errors import InputError
 from trueup.domain.series import Direction, Point
 
-MIN_EFFECT = 0.12
+MIN_EFFECT = 0.13
 LOOK_BACK_DAYS = 180  # what to pass in: six months of month-ends, the longest memory but holidays
 
 

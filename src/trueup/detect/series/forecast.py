@@ -9,7 +9,7 @@ from trueup.detect.series.shape import Grain, Period
 from trueup.detect.series.special_days import MonthEffects
 
 WIDTH = 3.2  # the band's half-width, in standard deviations
-BACK = 0.7  # the share of that width kept around the usual level, so a recovery is no alarm
+BACK = 0.5  # the share of that width kept around the usual level, so a recovery is no alarm
 HOLIDAY = 1.5  # how many times wider the band is on and beside a holiday
 UNKNOWN = 0.5  # the spread, as a share, where there are no errors to measure it from
 

@@ -6,9 +6,9 @@ from statistics import median
 
 from trueup.detect.series.step import Step
 
-SLOW, FAST = 0.15, 0.8  # the share of each error that moves the slow and the fast average
+SLOW, FAST = 0.1, 0.8  # the share of each error that moves the slow and the fast average
 MEMORY = 112  # days (or longer periods) of past levels
-STEADY = 2.0  # a drop is held if it is this many times what the level has lately wandered
+STEADY = 2.5  # a drop is held if it is this many times what the level has lately wandered
 TREND = 6  # a trend counts if it covers this many times the wander around it
 
 Levels = list[tuple[float, float]]

@@ -13,9 +13,10 @@ from trueup.detect.series.zeros import Zeros
 from trueup.domain.series import Direction
 
 WARM_UP = 10  # points, and also days, before the first band
-RISE = 1.2  # how many times wider the band is above than below
+NOISY = 0.3  # a band wider than this grows twice as fast below, where such series have a long tail
+RISE = 1.3  # how many times wider the band is above than below
 RATE_FLOOR = 0.01  # a series of zeros that is not known to count things may reach this
-CV=.5
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -171,11 +172,11 @@ class Model:
         least = _exp(outlook.least) * min(1.0, period.length)
         most = _exp(outlook.most) * max(1.0, period.length)
         down, up = outlook.down * caution, outlook.up * caution * (1 if outlook.held else RISE)
-        # Logarithms stretch drops and squeeze rises, most of all for noisy counts.
-        if not outlook.held:
-            down = max(down, min(down, outlook.width*caution) * (1 + CV*min(down, outlook.width*caution)))
+        down += 0.0 if outlook.held else caution * max(0.0, outlook.width - NOISY)
         low = least * min(_exp(-down), 1 - self._floor * caution)
-        high = most * max((1 + up / 2) ** 2 if self._counts else _exp(up), 1 + self._floor * caution)
+        # Counts have a shorter upper tail than amounts do.
+        rise = (1 + up / 2) ** 2 if self._counts else _exp(up)
+        high = most * max(rise, 1 + self._floor * caution)
         if self._counts:
             deviations = (2 if outlook.held else 4) * caution
             fewest, greatest = forecast.noise.count_range(least, most, deviations)

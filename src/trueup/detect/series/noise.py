@@ -6,15 +6,15 @@ from statistics import median
 
 from trueup.detect.series.shape import Slot
 
-MEMORY = 56  # errors kept for each period of the day
+ERRORS = 56  # errors kept for each period of the day
 FEW = 3  # a count that differs by no more than this is not news
 
 
 class Noise:
     def __init__(self) -> None:
-        self._pooled: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=MEMORY))
+        self._pooled: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=ERRORS))
         self._own: dict[Slot, deque[float]] = defaultdict(lambda: deque(maxlen=12))
-        self._scatter: deque[float] = deque(maxlen=MEMORY)
+        self._scatter: deque[float] = deque(maxlen=ERRORS)
 
     def seed(self, period: int, changes: list[float]) -> None:
         """Starts from day-to-day changes, capped because some of them are only the weekend."""
@@ -30,11 +30,11 @@ class Noise:
         errors = sorted(self._pooled[slot[1]])
         if len(errors) < 3:
             return None
-        doubt = (1 + 6 / len(errors)) / (1 + 6 / MEMORY)
+        doubt = (1 + 6 / len(errors)) / (1 + 6 / ERRORS)
         pooled = errors[3 * len(errors) // 4] / 1.15 * doubt
         # One weekday has too few errors to be trusted, unless it is plainly noisier than the rest.
-        own = self._own[slot]
-        return max(pooled, median(own)) if len(own) >= 3 else pooled
+        own = median(self._own[slot]) / 0.674 if len(self._own[slot]) >= 3 else 0.0
+        return own if own > 2.5 * pooled else pooled
 
     def learn_count(self, count: float, expected: float) -> None:
         self._scatter.append(min(4.0, (count - expected) * ((count - expected) / expected)))

@@ -1,0 +1,90 @@
+"""trueup metrics."""
+
+import math
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trueup.cli.common import Cli, app, command, group
+
+if TYPE_CHECKING:
+    from trueup.domain.series import Point
+
+metrics = group("Judge numbers from outside the warehouse.")
+app.add_typer(metrics, name="metrics")
+
+
+class Dates(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+class Decimal(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="A name, or a number from 1.")]
+
+
+@command(under=metrics)
+def replay(
+    cli: Cli,
+    file: Annotated[Path, typer.Argument(help="A CSV of time and value: 20 MB, 200,000 lines.")],
+    holidays: Annotated[
+        str | None, typer.Option(metavar="CC", help="A country or a region: US, AU-VIC.")
+    ] = None,
+    accept: Annotated[
+        list[datetime] | None,
+        typer.Option(metavar="DATE", formats=["%Y-%m-%d"], help="A new normal starts on this day."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The business's zone: Europe/Paris.")
+    ] = None,
+    time_column: Column = None,
+    value_column: Column = None,
+    dates: Annotated[Dates | None, typer.Option(help="How to read 01/02/03.")] = None,
+    decimal: Annotated[Decimal | None, typer.Option(help="How to read 1.234 or 1,234.")] = None,
+) -> int:
+    """Judge each row of a time series against the rows before it."""
+    from trueup.app.replay import replay, zone_named
+    from trueup.connectors.series_csv import CsvOptions
+
+    mark = {Decimal.POINT: ".", Decimal.COMMA: ",", None: None}[decimal]
+    zone = zone_named(timezone) if timezone else None
+    options = CsvOptions(time_column, value_column, dates, mark, zone)
+    result = replay(file, options, holidays=holidays, accepted=accept or ())
+    for note in result.notes:
+        cli.progress(f"Note: {note}")
+    cli.emit({"points": result.points})
+    if not cli.as_json:
+        _show(cli, result.points)
+    return int(any(point.anomalous for point in result.points))
+
+
+def _show(cli: Cli, points: list["Point"]) -> None:
+    width = max(len(str(point.time)) for point in points)
+    lines = [f"{'time':{width}} {'value':>14} {'low':>14} {'high':>14}"]
+    for point in points:
+        numbers = " ".join(f"{_figure(n):>14}" for n in (point.value, point.low, point.high))
+        lines.append(f"{point.time!s:{width}} {numbers}{'  anomalous' * point.anomalous}")
+    typer.echo("\n".join(lines))  # rich would take a minute over a long series
+    judged = [point for point in points if point.expected is not None]
+    if not judged:
+        cli.say("Nothing was judged: a band needs 10 earlier points, over at least 10 days.")
+        return
+    flagged = sum(point.anomalous for point in judged)
+    cli.say((f"{flagged} of {len(judged)} judged points are anomalous.", "bold"))
+    drop, rise = judged[-1].detectable_drop, judged[-1].detectable_rise
+    if drop is not None and rise is not None:
+        cli.say(f"The last band reaches {drop:.0%} below and {rise:.0%} above what was expected.")
+
+
+def _figure(number: float | None) -> str:
+    if number is None or math.isnan(number):
+        return "-"
+    return f"{number:,.0f}" if 10_000 <= abs(number) < 1e15 else f"{number:,.5g}"

@@ -1,0 +1,104 @@
+"""Rows of cells from a CSV file, in whichever encoding and dialect it was saved."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+from trueup.domain.errors import InputError
+
+MAX_BYTES = 20_000_000
+MAX_LINES = 200_000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> "Cell":
+        return Cell(self.line, self.cells[column] if column < len(self.cells) else "")
+
+
+class Cell(NamedTuple):
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.text[:60]!r}"
+
+
+def read_table(path: Path) -> tuple[list[Row], str]:
+    """The rows that are neither blank nor comments, and the delimiter."""
+    text = _decode(_read(path)).lstrip("\ufeff").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES + 1:
+        raise InputError(f"it has more than {MAX_LINES:,} lines. Use a shorter or coarser series.")
+    if declared := re.match(r'"?sep=(.)"?.*', text, re.IGNORECASE):
+        delimiter, text = declared[1], text[declared.end() :]
+    else:
+        delimiter = _delimiter(text)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            row = Row(line, [_clean(cell) for cell in cells])
+            if len(cells) and cells[-1].count("\n") > 1 and text.count('"') % 2:
+                raise csv.Error("a quote is never closed")
+            if any(row.cells) and not re.match(r"#(?!$|N/A)", cells[0] + " " * (len(cells) == 1)):
+                rows.append(row)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} is not CSV ({error}). Save the file again.") from None
+    return rows, delimiter
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror}). Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES // 10**6} MB. Keep only the time and the value.")
+    return data
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
+        raise InputError("it is a workbook or an archive, not text. Save it as CSV.")
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif b"\0" in data[:200]:
+        encodings = ["utf-16-le" if data[1:200:2].count(0) > data[:200:2].count(0) else "utf-16-be"]
+    else:
+        encodings = ["utf-8", "cp1252", "latin-1"]  # digits are the same in every old code page
+    for encoding in encodings:
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise InputError("it is not text. Save it as CSV in UTF-8.")
+
+
+def _delimiter(text: str) -> str:
+    """Commas and spaces also occur inside dates and numbers, so they are the last resort."""
+    sample = re.sub(r'"[^"]*"', '""', text[:50_000]).split("\n")
+    lines = [line.strip(" ") for line in sample if re.search(r'\d|""', line)]
+    for delimiter in ";\t|, ":
+        if 2 * sum(delimiter in line for line in lines) > len(lines):
+            return delimiter
+    return ","
+
+
+def _clean(cell: str) -> str:
+    """Without padding, invisible marks, or the wrappers that keep Excel from converting a cell."""
+    if not cell.isascii():
+        cell = re.sub("[\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", cell))
+        cell = re.sub("[\u2010-\u2015\u2212]", "-", cell)
+    cell = cell.strip()
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.strip("'")
