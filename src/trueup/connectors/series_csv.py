@@ -70,13 +70,15 @@ def _read(path: Path, options: CsvOptions) -> Series:
 
 def _split(rows: list[Row], notes: list[str]) -> tuple[list[str], list[Row]]:
     """The header, if any, and the data: without titles above, repeated headers or totals below."""
-    dated = looks_like_time
-    if 2 * sum(any(map(dated, row.cells)) for row in rows[:200]) < len(rows[:200]) - 1:
-        dated = _any_time
-    start = next((i for i, row in enumerate(rows[:200]) if _is_data(row, dated)), None)
-    if start is None:
+    top = rows[:200]
+    written = sum(any(map(looks_like_time, row.cells)) for row in top)
+    dated = looks_like_time if written and 2 * written >= len(top) - 1 else _any_time
+    found = [_time_beside_number(row, dated) for row in top]
+    votes = Counter(column for column in reversed(found) if column is not None)
+    if not votes:
         raise InputError("no row has a date and a number. Rows should look like 2026-01-31,1250")
-    column = next(i for i, text in enumerate(rows[start].cells) if dated(text))
+    column = votes.most_common(1)[0][0]
+    start = found.index(column)
     while start and dated(rows[start - 1].cell(column).text):
         start -= 1
     header = rows[start - 1].cells if start else []
@@ -100,10 +102,10 @@ def _any_time(text: str) -> bool:
     return looks_like_time(text) or looks_like_serial(text)
 
 
-def _is_data(row: Row, dated: Callable[[str], bool]) -> bool:
+def _time_beside_number(row: Row, dated: Callable[[str], bool]) -> int | None:
     time = next((i for i, text in enumerate(row.cells) if dated(text)), None)
     others = [text for i, text in enumerate(row.cells) if i != time]
-    return time is not None and any(map(looks_like_number, others))
+    return time if any(map(looks_like_number, others)) else None
 
 
 class _Columns:

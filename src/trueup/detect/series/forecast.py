@@ -63,7 +63,8 @@ class Forecast:
                 past = self._holidays[period.holiday, slot[1]]
                 values += [base + offset for offset in self.rhythm.week(slot)]
                 values += [plain + error for error in past]
-                down += 0.0 if past else 2 * unit  # the first time, it may be nearly empty
+            if self.rhythm.unseen(slot) or (period.holiday and not past):
+                down += 2 * unit  # the first time, it may be nearly empty
             back = self.level.usual(period.at) - base
             down, up = max(down, BACK * width - back), max(up, BACK * width + back)
         return Outlook(plain, effect, min(values), max(values), down, up, ordinary, bool(step))
@@ -74,15 +75,19 @@ class Forecast:
             if not outlook.held:
                 self._holidays[period.holiday, slot[1]].append(error)
             return
+        weight = 1.0
         if not outlook.held:
             if self._weekly:
                 self._months.learn(period.day, slot[1], error)
             if outlook.effect and not side:
                 return
-            young = self.rhythm.young(slot)
-            if young or not side:
-                self.rhythm.learn(slot, y - self.level.slow(period.at))
-            self.noise.learn(slot, error - outlook.effect)
+            young, offset = self.rhythm.young(slot), y - self.level.slow(period.at)
+            if not side:
+                self.rhythm.learn(slot, offset)
+            elif young:
+                self.rhythm.doubt(slot, offset)
+            weight = self.noise.learn(slot, error - outlook.effect)
             if not side and abs(error) > outlook.width and (young or period.near_holiday):
                 return  # let through for want of knowledge, which is no reason to believe it
-        self.level.learn(period.at, error - outlook.effect, side, outlook.width, hold)
+        error = (error - outlook.effect) * (1.0 if side else weight)
+        self.level.learn(period.at, error, side, outlook.width, hold)

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from statistics import median
 
+from trueup.detect.series.shape import DAY
 from trueup.detect.series.step import Step
 
 SLOW, FAST = 0.1, 0.8  # the share of each error that moves the slow and the fast average
@@ -29,7 +30,8 @@ class Level:
         """Between the two averages: near the fast one if errors have tended to carry over."""
         xy, xx = self._fit
         share = min(1.0, max(0.0, xy / xx)) if xx and self._count > 10 else 0.3
-        return self.slow(at) + share * self._lead
+        stale = self._per_day > 1 and at - self._at > DAY / 4
+        return self.slow(at) + (0.0 if stale else share * self._lead)
 
     def slow(self, at: float) -> float:
         return self._slow + self._slope * (at - self._at)
@@ -64,8 +66,9 @@ class Level:
         miss = error + self.expected(at) - self.slow(at)
         xy, xx = self._fit
         self._fit = (0.98 * xy + miss * self._lead, 0.98 * xx + self._lead * self._lead)
-        self._at, self._slow = at, self.slow(at) + SLOW * miss
-        self._lead += FAST * (miss - self._lead) - SLOW * miss
+        slow = SLOW / math.sqrt(self._per_day)  # one odd evening must not become the level
+        self._at, self._slow = at, self.slow(at) + slow * miss
+        self._lead += FAST * (miss - self._lead) - slow * miss
         self._count += 1
         if self._count % self._per_day == 0:
             self._past.append((at, self._slow))

@@ -1,6 +1,7 @@
 """Takes a series point by point, and gives each its band before learning from it."""
 
 import math
+import sys
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
@@ -104,23 +105,18 @@ class Model:
         slot = period.slot
         if zero != self._zeros.idle(slot):
             self._zeros.accept(slot, zero)
-        if zero and self._new_level is not None and self._zeros.all_idle():
-            self._forecast, self._early, self._new_level = None, [], None
-        elif not zero and self._new_level is not None:
+        if zero:
+            if self._zeros.all_idle():
+                self._forecast, self._early, self._new_level = None, [], None
+        elif self._new_level is None or (slot in self._relearn and not forecast.level.step):
+            forecast.rhythm.forget(slot)
+            forecast.rhythm.learn(slot, self._scaled(size) - forecast.level.slow(period.at))
+        else:
             self._new_level.append(self._scaled(size) - forecast.rhythm.offset(slot))
-            if slot in self._relearn and not forecast.level.step:
-                self._new_level.pop()
-                self._new_habit(forecast, period, size)
-            elif len(self._new_level) >= self._grain.per_day:
+            if len(self._new_level) >= self._grain.per_day:
                 forecast.level.accept(period.at, median(self._new_level))
                 self._new_level = None
-        elif not zero:
-            self._new_habit(forecast, period, size)
         self._relearn.discard(slot)
-
-    def _new_habit(self, forecast: Forecast, period: Period, size: float) -> None:
-        forecast.rhythm.forget(period.slot)
-        forecast.rhythm.learn(period.slot, self._scaled(size) - forecast.level.slow(period.at))
 
     def _idle(self, period: Period, size: float) -> Band:
         if self._forecast:
@@ -129,6 +125,7 @@ class Model:
             slight = max([RATE_FLOOR, *(4 * size for _, size in self._early[:1])])
         high = max(slight, FEW * self._counts, self._zeros.stray_limit()) * self._settings.caution
         # Only the first point of a flagged run is remembered, so a lasting rise stays flagged.
+        self._zeros.count_run(size <= 0, 1.0)
         if size <= high or not self._flagged:
             self._zeros.learn(period.slot, size <= 0)
             if size > 0:
@@ -148,12 +145,14 @@ class Model:
         else:
             band = self._difference_band(outlook)
         side = (size > band.high) - (size < band.low)
-        if not zero or not (side or period.holiday):
+        # Where values vary several-fold, lone zeros that keep coming are part of the noise.
+        erratic = outlook.width > 1 and not self._flagged
+        if not zero or (not period.holiday and (erratic or not side)):
             self._zeros.learn(period.slot, zero)
         if not zero:
             forecast.learn(period, outlook, self._scaled(size), side, side != self._unwatched)
-            if self._counts and not (side or outlook.held or period.holiday):
-                forecast.noise.learn_count(size, band.expected)
+        if self._counts and not (side or outlook.held or period.holiday):
+            forecast.noise.learn_count(size, band.expected)
         return band
 
     def _difference_band(self, outlook: Outlook) -> Band:
@@ -182,12 +181,13 @@ class Model:
             fewest, greatest = forecast.noise.count_range(least, most, deviations)
             low, high = min(low, fewest), max(high, greatest)
         # However wide the band, it stops short of zero.
-        return Band(expected, max(low, min(0.5, least / 1000)), high)
+        return Band(expected, max(low, min(0.5, least / 1000)), min(high, sys.float_info.max))
 
     def _chance_of_zero(self, forecast: Forecast, period: Period, expected: float) -> float:
         if period.holiday and self._zeros.has_days_off(period.slot):
             return 1.0
-        random = self._counts and forecast.noise.randomness > 0.5
+        rare = expected < FEW and self._zeros.scattered
+        random = self._counts and (rare or forecast.noise.randomness > 0.5)
         return max(self._zeros.chance(period.slot), math.exp(-expected) if random else 0.0)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict, deque
+from itertools import pairwise
 from statistics import median
 
 from trueup.detect.series.shape import Slot
@@ -16,25 +17,39 @@ class Noise:
         self._own: dict[Slot, deque[float]] = defaultdict(lambda: deque(maxlen=12))
         self._scatter: deque[float] = deque(maxlen=ERRORS)
 
-    def seed(self, period: int, changes: list[float]) -> None:
+    def seed(self, period: int, values: list[float]) -> None:
         """Starts from day-to-day changes, capped because some of them are only the weekend."""
-        sizes = sorted(map(abs, changes))
-        self._pooled[period].extend(min(size, 2 * sizes[len(sizes) // 2]) for size in sizes)
+        changes = [abs(b - a) for a, b in pairwise(values)]
+        if changes:
+            cap = 1.2 * median(changes)
+            weekly = [abs(b - a) for a, b in zip(values, values[7:], strict=False)]
+            cap = min(cap, 1.5 * max(weekly)) if len(weekly) >= 3 else cap
+            self._pooled[period].extend(min(change, cap) for change in changes)
 
-    def learn(self, slot: Slot, error: float) -> None:
-        self._pooled[slot[1]].append(abs(error))
+    def learn(self, slot: Slot, error: float) -> float:
+        """Gives the weight that this error deserves beside those of the other weekdays."""
+        pooled, own = self._spreads(slot)
         self._own[slot].append(abs(error))
+        if pooled is not None and own:
+            return pooled / own
+        self._pooled[slot[1]].append(abs(error))
+        return 1.0
 
     def spread(self, slot: Slot) -> float | None:
         """A standard deviation, read from a quantile so that incidents do not count."""
+        pooled, own = self._spreads(slot)
+        return own or pooled
+
+    def _spreads(self, slot: Slot) -> tuple[float | None, float]:
         errors = sorted(self._pooled[slot[1]])
         if len(errors) < 3:
-            return None
+            return None, 0.0
         doubt = (1 + 6 / len(errors)) / (1 + 6 / ERRORS)
         pooled = errors[3 * len(errors) // 4] / 1.15 * doubt
-        # One weekday has too few errors to be trusted, unless it is plainly noisier than the rest.
-        own = median(self._own[slot]) / 0.674 if len(self._own[slot]) >= 3 else 0.0
-        return own if own > 2.5 * pooled else pooled
+        # One weekday has too few errors to be trusted, unless it is plainly noisier than most.
+        own = median(self._own[slot]) / 0.674 if len(self._own[slot]) >= 4 else 0.0
+        plainly = own > 3 * doubt * errors[len(errors) // 2] / 0.674
+        return pooled, max(own, pooled) if plainly and len(self._own) > 1 else 0.0
 
     def learn_count(self, count: float, expected: float) -> None:
         self._scatter.append(min(4.0, (count - expected) * ((count - expected) / expected)))

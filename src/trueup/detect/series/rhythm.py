@@ -1,7 +1,6 @@
 """How far each weekday, or each hour of the week, lies from the level."""
 
 from collections import defaultdict, deque
-from itertools import pairwise
 from statistics import median
 
 from trueup.detect.series.level import Level
@@ -15,9 +14,16 @@ class Rhythm:
     def __init__(self, grain: Grain) -> None:
         self._weekly = grain.has_weekdays
         self._seen: dict[Slot, deque[float]] = defaultdict(lambda: deque(maxlen=WEEKS))
+        self._doubted: set[Slot] = set()
 
     def learn(self, slot: Slot, offset: float) -> None:
         self._seen[slot].append(offset if self._weekly else 0.0)
+
+    def doubt(self, slot: Slot, offset: float) -> None:
+        """A young slot was flagged. If that happens again, the fault was in its first values."""
+        if slot in self._doubted or self.unseen(slot):
+            self.learn(slot, offset)
+        self._doubted.add(slot)
 
     def forget(self, slot: Slot) -> None:
         self._seen[slot].clear()
@@ -31,6 +37,9 @@ class Rhythm:
     def week(self, slot: Slot) -> list[float]:
         """The offset of this period on each weekday."""
         return [median(seen) for day in range(7) if (seen := self._seen[day, slot[1]])] or [0.0]
+
+    def unseen(self, slot: Slot) -> bool:
+        return not self._seen[slot]
 
     def young(self, slot: Slot) -> bool:
         return len(self._seen[slot]) < 3
@@ -53,7 +62,7 @@ def begin(
         rhythm.learn(slot, value - level)
         by_period[slot[1]].append(value)
     for period, values in by_period.items():
-        noise.seed(period, [b - a for a, b in pairwise(values)])
+        noise.seed(period, values)
     return Level(grain.per_day, end, level, slope)
 
 

@@ -79,7 +79,7 @@ class MonthEffects:
     """How far each place in the month has stood out, the last few times it came round."""
 
     def __init__(self) -> None:
-        self._errors: dict[deque[float]] = defaultdict(lambda: deque(maxlen=6))
+        self._errors: dict[tuple[str, int], deque[float]] = defaultdict(lambda: deque(maxlen=6))
 
     def learn(self, day: date, period: int, error: float) -> None:
         for place in places_in_month(day):
@@ -87,14 +87,20 @@ class MonthEffects:
 
     def effect(self, day: date, period: int, noise: float) -> tuple[float, bool]:
         """The effect to expect, and whether it has come often enough to be missed if absent."""
-        best: list[float] = []
-        for place in places_in_month(day):
-            errors = self._errors[place, period]
-            if len(errors) < 2 or abs(errors[-2]) <= noise >= abs(errors[-1]):
-                continue
-            for side in (1, -1):
-                stood_out = [error for error in errors if side * error > noise]
-                # One miss is forgiven, or a failed month-end would undo what was learned.
-                if len(stood_out) > max(1, len(best), len(errors) // 2):
-                    best = stood_out
-        return (median(best), len(best) >= 4) if best else (0.0, False)
+        best = max(
+            (_stood_out(self._errors[place, period], noise) for place in places_in_month(day)),
+            key=len,
+        )
+        if not best:
+            return 0.0, False
+        # The last weekday is usually the last day too, so the better record must decide.
+        rivals = (errors for (_, other), errors in self._errors.items() if other == period)
+        return median(best), len(best) >= max(4, *(len(_stood_out(r, noise)) for r in rivals))
+
+
+def _stood_out(errors: deque[float], noise: float) -> list[float]:
+    """A majority on one side, so that one failed month-end does not undo what was learned."""
+    if len(errors) < 2 or max(abs(errors[-2]), abs(errors[-1])) <= noise:
+        return []
+    same = max(([e for e in errors if side * e > noise] for side in (1, -1)), key=len)
+    return same if len(same) > len(errors) / 2 else []

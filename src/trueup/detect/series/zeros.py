@@ -29,6 +29,11 @@ class Zeros:
         seen = self._seen[slot]
         return self._ever and len(seen) >= 2 and sum(seen) >= 0.75 * len(seen)
 
+    @property
+    def scattered(self) -> bool:
+        """Values have turned up in idle periods, so the zeros are chance and not a timetable."""
+        return len(self._strays) >= 2
+
     def all_idle(self) -> bool:
         return all(self.idle(slot) for slot, seen in list(self._seen.items()) if seen)
 
@@ -62,4 +67,4 @@ class Zeros:
 
     def stray_limit(self) -> float:
         """How large a value in an idle period can be, once such values have repeated."""
-        return 4 * sorted(self._strays)[-2] if len(self._strays) >= 2 else 0.0
+        return 4 * sorted(self._strays)[-2] if self.scattered else 0.0
