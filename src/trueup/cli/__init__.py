@@ -14,7 +14,7 @@ from trueup.cli.common import AsJson, Cli, ProfilesDir, ProjectDir, Target, app
 from trueup.domain.errors import TrueupError
 
 # Each registers its commands when imported; --help lists them in this order.
-MODULES = ("init", "decisions", "receipts", "metrics")
+MODULES = ("init", "scan", "decisions", "receipts", "metrics")
 
 
 @app.callback(invoke_without_command=True)

@@ -40,6 +40,7 @@ class Symptom(Frozen):
     low: float | None = None
     high: float | None = None
     days: tuple[date, ...] = ()  # the bad periods; empty when the whole table is meant
+    hours: tuple[datetime, ...] = ()  # the bad hours, where it is that exact
     detail: str = ""
 
     @property
@@ -61,6 +62,7 @@ class Cause(Frozen):
     column: str | None = None
     slice: str | None = None
     since: datetime | None = None
+    first_bad_load: datetime | None = None
     commit: str | None = None
     file: str | None = None
     line: int | None = None
@@ -86,6 +88,7 @@ class Affected(Frozen):
     asset: str
     kind: str
     owners: tuple[str, ...] = ()
+    deadline: str | None = None  # the time of day at which it next uses the data
     note: str = ""
 
 

@@ -10,6 +10,8 @@ from pydantic import Field
 from trueup.domain.assets import Column, Relation
 from trueup.domain.base import Frozen, digest
 
+BACKUPS = "trueup_backup"  # the schema that holds saved rows
+
 
 class Edit(Frozen):
     """A file's whole text before and after, line endings and BOM included."""

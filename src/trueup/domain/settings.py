@@ -59,6 +59,7 @@ class AssetSettings(Settings):
     event_time: Word | None = None
     loaded_at: Word | None = None
     timezone: TimeZone | None = None
+    delay_hours: float | None = Field(None, ge=0, le=24 * 31)
     key: tuple[Word, ...] = ()
     direction: Literal["both", "down", "up"] = "both"
     sensitive: tuple[Word, ...] = ()

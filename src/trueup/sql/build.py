@@ -1,5 +1,6 @@
 """The one place where names and values become SQL."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -40,7 +41,7 @@ def _template(text: str) -> Node:
     return sqlglot.parse_one(text, dialect="duckdb")
 
 
-def fill(template: str, **holes: Node | Value | list[Node]) -> Node:
+def fill(template: str, **holes: Node | Value | Sequence[Node]) -> Node:
     """A tree from a fixed template, written in DuckDB's dialect, with its `$holes` filled.
 
     A hole takes a tree, a list of trees, or a value, which becomes a literal. Nothing is pasted
@@ -49,7 +50,7 @@ def fill(template: str, **holes: Node | Value | list[Node]) -> Node:
     root = exp.Paren(this=_template(template).copy())
     for hole in list(root.find_all(exp.Placeholder)):
         given = holes[hole.name]
-        if isinstance(given, list):
+        if isinstance(given, Sequence) and not isinstance(given, str):
             hole.replace([item.copy() for item in given])
             continue
         node = given.copy() if isinstance(given, exp.Expr) else lit(given)
@@ -74,7 +75,7 @@ def _guarded(node: Node, parent: Node | None) -> Node:
     return exp.Paren(this=node) if loose and tight and not isinstance(parent, exp.Paren) else node
 
 
-def all_of(conditions: list[Node]) -> Node:
+def all_of(conditions: Sequence[Node]) -> Node:
     return exp.and_(*conditions) if conditions else exp.true()
 
 

@@ -1,0 +1,80 @@
+"""Incidents as people see them, and what an owner can say of one."""
+
+from pydantic import computed_field
+
+from trueup.app.bookkeeping import refusals_audited
+from trueup.app.labs import shelf
+from trueup.app.workspace import Workspace
+from trueup.domain.errors import RefusedError
+from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.plans import Proposal
+from trueup.gate import rules
+from trueup.store.transaction import Transaction
+
+_BEST_FIRST = ("code_change", "rerun", "undo", "hold_sync", "cleanup", "notify_producer")
+
+
+class ProposalView(Proposal):
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def digest(self) -> str | None:
+        return self.plan.digest if self.plan else None
+
+
+class IncidentView(Incident):
+    proposals: tuple[ProposalView, ...] = ()  # those that can be decided now, best first
+    earlier_proposals: tuple[ProposalView, ...] = ()
+
+
+def view(tx: Transaction, incident: Incident) -> IncidentView:
+    proposals = [ProposalView(**dict(proposal)) for proposal in tx.proposals(incident.id)]
+    current = [p for p in proposals if p.status in ("pending", "approved", "running")]
+    return IncidentView(
+        **dict(incident),
+        proposals=tuple(sorted(current, key=lambda proposal: _BEST_FIRST.index(proposal.kind))),
+        earlier_proposals=tuple(p for p in proposals if p not in current),
+    )
+
+
+def incidents(
+    workspace: Workspace, id: str | None = None, closed: bool = False
+) -> list[IncidentView]:
+    _ = workspace.config
+    with workspace.store.transaction() as tx:
+        found = [tx.incident(id)] if id else tx.incidents(open_only=not closed)
+        return [view(tx, incident) for incident in found]
+
+
+def dismiss(
+    workspace: Workspace, id: str, reason: str = "", *, accept: bool = False
+) -> IncidentView:
+    """Closes an incident unrepaired. With `accept`, what it found is the new normal."""
+    actor = workspace.actor
+    with workspace.store.transaction() as tx:
+        incident = tx.incident(id)
+    asset = incident.cause.asset
+    domains = workspace.domains_of([asset])
+    action = "accept" if accept else "dismiss"
+    with refusals_audited(workspace, action, incident.id), workspace.store.transaction() as tx:
+        rules.require_owner(
+            actor, rules.Ownership(domains=domains, unowned=() if domains else (asset,))
+        )
+        incident = tx.incident(id)
+        if incident.status in (*CLOSED, "repairing"):
+            raise RefusedError(f"{incident.id} is {incident.status}, so it cannot be dismissed.")
+        for proposal in tx.proposals(incident.id):
+            if proposal.status in ("pending", "approved"):
+                tx.save_proposal(proposal.but(status="superseded"))
+        tx.remember(shelf("dismissed", incident.target), incident.cause.key, incident.id)
+        if incident.cause.commit:
+            tx.remember(shelf("commits", incident.target), incident.cause.commit, "accepted")
+        if accept and incident.days:
+            known = tx.recall(shelf("accepted", incident.target))
+            for changed in {asset, *(symptom.asset for symptom in incident.symptoms)}:
+                days = [*known.get(changed, ()), incident.days[0].isoformat()]
+                tx.remember(shelf("accepted", incident.target), changed, days)
+        how = "accepted as the new normal" if accept else "dismissed"
+        resolution = f"{how} by {actor}" + (f": {reason}" if reason else "")
+        incident = tx.save_incident(incident.but(status="dismissed", resolution=resolution))
+        tx.audit(actor, f"incident.{action}ed", incident.id, {"reason": reason})
+        return view(tx, incident)

@@ -1,0 +1,92 @@
+"""Sets up a lab from the configuration and from what earlier scans left."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from typing import Any
+
+from trueup.app.workspace import Workspace
+from trueup.domain.assets import RunResult
+from trueup.domain.base import utc_now
+from trueup.domain.errors import InputError
+from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.plans import Proposal
+from trueup.graph.results import read_results
+from trueup.lab.arrival import resting_clock
+from trueup.lab.lab import Lab, Options
+from trueup.lab.memory import Remembered
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the store holds about one warehouse. Another target has a past of its own."""
+
+    incidents: list[Incident] = field(default_factory=list)
+    proposals: dict[str, list[Proposal]] = field(default_factory=dict)
+    assets: dict[str, Any] = field(default_factory=dict)
+    commits: dict[str, str] = field(default_factory=dict)
+    accepted: dict[str, list[str]] = field(default_factory=dict)
+    dismissed: dict[str, str] = field(default_factory=dict)  # cause key to incident id
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.status not in CLOSED]
+
+
+def shelf(kind: str, target: str) -> str:
+    return f"{kind}@{target}"
+
+
+def load_past(workspace: Workspace) -> Past:
+    target = workspace.warehouse.identity
+    with workspace.store.transaction() as tx:
+        incidents = [incident for incident in tx.incidents() if incident.target == target]
+        return Past(
+            incidents,
+            {incident.id: tx.proposals(incident.id) for incident in incidents},
+            *(
+                tx.recall(shelf(kind, target))
+                for kind in ("assets", "commits", "accepted", "dismissed")
+            ),
+        )
+
+
+def open_lab(workspace: Workspace, past: Past, as_of: datetime | None = None) -> Lab:
+    settings, graph = workspace.settings, workspace.graph
+    try:
+        assets = {graph.resolve(name).id: own for name, own in settings.assets.items()}
+    except InputError as error:
+        raise InputError(f"trueup.yml, under `assets`: {error}") from None
+    options = Options(
+        now=as_of or utc_now(),
+        zone=settings.timezone,
+        history_days=settings.scan.history_days,
+        holidays=settings.holidays,
+        assets=assets,
+        keep_watching=min((day for incident in past.open for day in incident.days), default=None),
+        memory={asset: Remembered.model_validate(value) for asset, value in past.assets.items()},
+        accepted={
+            asset: [date.fromisoformat(d) for d in days] for asset, days in past.accepted.items()
+        },
+        results=_results(workspace, past),
+    )
+    lab = Lab(graph, workspace.warehouse, options)
+    if as_of is None and (end := resting_clock(lab)):
+        lab.options = replace(options, now=end, resting=True)
+    return lab
+
+
+def _results(workspace: Workspace, past: Past) -> list[RunResult]:
+    """dbt's last results, less the failures that an incident has dealt with since."""
+    handled: dict[str, datetime] = {}
+    for incident in past.incidents:
+        if incident.status in CLOSED and incident.updated_at:
+            for symptom in incident.symptoms:
+                node = symptom.subject if symptom.metric == "dbt_test" else symptom.asset
+                handled[node or ""] = incident.updated_at
+    return [
+        result
+        for document in workspace.project.results()
+        for result in read_results(document)
+        if result.command not in ("compile", "generate", "show")
+        and (result.node not in handled or result.at > handled[result.node])
+    ]

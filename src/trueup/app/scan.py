@@ -1,0 +1,210 @@
+"""The scan: measure, diagnose, rehearse, and record what changed."""
+
+from datetime import datetime
+
+from trueup.app.bookkeeping import Progress, quiet, settle
+from trueup.app.code import ProjectCode
+from trueup.app.incidents import IncidentView, view
+from trueup.app.labs import Past, load_past, open_lab, shelf
+from trueup.app.tracking import Tracker, Update
+from trueup.app.workspace import Workspace
+from trueup.detect.observe import Observation, observe
+from trueup.diagnose.investigate import investigate
+from trueup.domain.base import Frozen
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import Proposal
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.words import listed, when
+from trueup.store.transaction import Transaction
+
+ACTOR = "trueup"
+
+
+class ScanReport(Frozen):
+    target: str  # dbt's name for it, and which database that is
+    as_of: datetime
+    incidents: tuple[IncidentView, ...]  # the open ones
+    resolved: tuple[str, ...]
+    unreadable: dict[str, str]
+    notes: tuple[str, ...]
+    assets: int
+    queries: int
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.incidents else 3 if self.unreadable else 0
+
+
+def scan(
+    workspace: Workspace, as_of: datetime | None = None, progress: Progress = quiet
+) -> ScanReport:
+    _ = workspace.config
+    with workspace.lock():
+        past = load_past(workspace)
+        workspace.warehouse.rows("select 1")  # a warehouse that is down fails here, not inside dbt
+        progress("Compiling the project")
+        lab = open_lab(workspace, past, as_of)
+        code = ProjectCode(workspace, lab.options.now, past.commits)
+        progress(f"Measuring {len(lab.catalog)} tables and views")
+        seen = observe(lab, progress)
+        progress("Looking for causes")
+        diagnosis = investigate(lab, code, seen.symptoms)
+        unreadable = seen.unreadable | diagnosis.unfinished
+
+        tracker = Tracker(workspace, lab, code, past)
+        harmful = [f for f in diagnosis.findings if not (f.harmless or tracker.is_mended(f))]
+        dismissed = [finding for finding in harmful if tracker.is_dismissed(finding)]
+        updates = _track(tracker, [f for f in harmful if f not in dismissed], unreadable, progress)
+        with workspace.store.transaction() as tx:
+            saved = [_save(tx, update, code) for update in updates]
+            _remember(tx, lab, code, past, seen, diagnosis.findings, dismissed)
+            incidents = [
+                i for i in tx.incidents(open_only=True) if i.target == lab.warehouse.identity
+            ]
+            tx.audit(
+                ACTOR,
+                "scan.finished",
+                lab.warehouse.identity,
+                {"open": len(incidents), "unreadable": len(unreadable)},
+            )
+            return ScanReport(
+                target=f"{workspace.project.profile.target} ({lab.warehouse.identity})",
+                as_of=lab.options.now,
+                incidents=tuple(view(tx, incident) for incident in incidents),
+                resolved=tuple(incident.id for incident in saved if incident.status == "resolved"),
+                unreadable=unreadable,
+                notes=_notes(workspace, lab, seen, diagnosis.findings),
+                assets=len(seen.memory.keys() | seen.unreadable.keys()),
+                queries=lab.warehouse.queries,
+            )
+
+
+def _track(
+    tracker: Tracker, findings: list[Finding], unreadable: dict[str, str], progress: Progress
+) -> list[Update]:
+    def key(incident: Incident) -> str:
+        return incident.cause.key.lower()
+
+    keys = {finding.cause.key.lower() for finding in findings}
+    still = {key(incident): incident for incident in tracker.past.open if key(incident) in keys}
+    gone = [incident for incident in tracker.past.open if key(incident) not in keys]
+    updates = []
+    for finding in findings:
+        earlier = still.get(finding.cause.key.lower())
+        if earlier is None and any(tracker.is_aftermath(finding, incident) for incident in gone):
+            continue
+        if earlier is None or earlier.status != "repairing":
+            if finding.corrections or finding.revert or finding.cause.kind == "early_run":
+                progress(f"Rehearsing a fix for {tracker.lab.label(finding.cause.asset)}")
+            update = tracker.found(finding, earlier)
+            if tracker.level(update.incident) > 0:
+                updates.append(update)
+    for incident in gone:
+        # Not seeing a symptom proves nothing about an asset that could not be measured.
+        blind = {incident.cause.asset, *(s.asset for s in incident.symptoms)} & unreadable.keys()
+        runnable = all(
+            asset in tracker.lab.graph and tracker.lab.graph[asset].kind == "model"
+            for asset in blind
+        )
+        mended = incident.cause.kind in ("schema_change", "code_change", "run_failure") and runnable
+        if incident.status != "repairing" and (mended or not blind):
+            progress(f"Checking what {incident.id} left behind")
+            updates.append(tracker.gone(incident))
+    return updates
+
+
+def _save(tx: Transaction, update: Update, code: ProjectCode) -> Incident:
+    is_new = not update.incident.id
+    if not is_new and (now := tx.incident(update.incident.id)).status in ("dismissed", "repairing"):
+        return now  # an owner decided while the scan ran
+    incident = tx.save_incident(update.incident)
+    if is_new or incident.status == "resolved":
+        action = "incident.opened" if is_new else "incident.resolved"
+        tx.audit(
+            ACTOR, action, incident.id, {"cause": incident.cause.key, "summary": incident.summary}
+        )
+    for proposal in update.merged:
+        tx.save_proposal(tx.proposal(proposal.id).but(status="done", commit=code.head()))
+        tx.audit(ACTOR, "proposal.merged", proposal.id, {"commit": code.head()})
+
+    def identity(proposal: Proposal) -> tuple[str, object]:
+        return proposal.kind, proposal.plan.digest if proposal.plan else proposal.assets
+
+    wanted = {identity(proposal): proposal for proposal in update.proposals}
+    waiting = {proposal.id for proposal in update.waiting}
+    for old in tx.proposals(incident.id):
+        if old.status in ("pending", "approved") and old.id not in waiting:
+            if new := wanted.pop(identity(old), None):
+                tx.save_proposal(old.but(rehearsal=new.rehearsal, detail=new.detail))
+            elif old.plan or not waiting:
+                tx.save_proposal(old.but(status="superseded"))
+                tx.audit(ACTOR, "proposal.superseded", old.id)
+        elif old.status == "rejected" or (old.status == "done" and not old.plan):
+            wanted.pop(identity(old), None)  # answered already
+    for proposal in wanted.values():
+        saved = tx.save_proposal(proposal.but(incident=incident.id))
+        details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
+        tx.audit(ACTOR, "proposal.made", saved.id, details)
+    incident = settle(tx, incident.id)
+    return tx.save_incident(incident.but(status="awaiting_merge")) if waiting else incident
+
+
+def _remember(
+    tx: Transaction,
+    lab: Lab,
+    code: ProjectCode,
+    past: Past,
+    seen: Observation,
+    findings: list[Finding],
+    dismissed: list[Finding],
+) -> None:
+    """Only what looked healthy, so that a fault never becomes what later scans compare with."""
+    target = lab.warehouse.identity
+    incidents = [incident for incident in tx.incidents(open_only=True) if incident.target == target]
+    unwell = {a for i in incidents for a in (i.cause.asset, *(s.asset for s in i.symptoms))}
+    for asset, memory in seen.memory.items():
+        if asset not in unwell:
+            tx.remember(
+                shelf("assets", target),
+                asset,
+                memory.model_dump(mode="json", exclude_defaults=True),
+            )
+    for asset in past.assets.keys() - lab.graph.assets.keys():
+        tx.forget(shelf("assets", target), asset)
+    for key in past.dismissed.keys() - {finding.cause.key for finding in dismissed}:
+        tx.forget(shelf("dismissed", target), key)
+    undecided = any(incident.cause.kind == "code_change" for incident in incidents) or any(
+        finding.cause.kind == "code_change" and finding.pending for finding in findings
+    )
+    if not undecided and code.commits and code.commits[0].sha not in past.commits:
+        tx.remember(shelf("commits", target), code.commits[0].sha, "cleared")
+
+
+def _notes(
+    workspace: Workspace, lab: Lab, seen: Observation, findings: list[Finding]
+) -> tuple[str, ...]:
+    notes = [*workspace.compiled.notes, *lab.graph.notes, *workspace.project.notes]
+    if lab.options.resting:
+        end = when(lab.options.now, lab.options.zone)
+        notes.append(f"The data ends long ago, so it was judged as of {end}.")
+    for asset in lab.graph.assets.values():
+        if asset.kind == "model" and (gap := lab.lineage[asset.id].gap):
+            notes.append(
+                f"{asset.label} has table lineage only, and its joins are not watched: {gap}."
+            )
+    if seen.young:
+        notes.append(
+            f"Not enough history to judge the volume of {listed(map(lab.label, seen.young))}."
+        )
+    for finding in findings:
+        if finding.harmless and finding.summary:
+            handled = finding.corrections or finding.cause.kind in (
+                "unit_change",
+                "time_shift",
+                "duplicate_rows",
+            )
+            notes.append(
+                finding.summary + ("; the models already cope with it." if handled else ".")
+            )
+    return tuple(dict.fromkeys(notes))

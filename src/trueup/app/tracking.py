@@ -1,0 +1,171 @@
+"""Keeps one incident per cause from scan to scan, and works out each one's next step."""
+
+from dataclasses import dataclass, field
+
+from trueup.app.code import ProjectCode
+from trueup.app.labs import Past
+from trueup.app.reach import affected
+from trueup.app.workspace import Workspace
+from trueup.detect.observe import recheck
+from trueup.diagnose.case import overlap
+from trueup.domain.base import digest, utc_now
+from trueup.domain.errors import BudgetError
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import Edit, Proposal, WriteFiles
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.repair.advice import advice
+from trueup.repair.damage import damage
+from trueup.repair.fixes import Outcome, code_change
+from trueup.repair.rehearsal import Stage
+from trueup.repair.reruns import rerun
+
+# What a fault leaves behind in stored models once its cause is mended.
+_AFTERMATH = ("early_run", "run_failure", "duplicate_rows", "code_change", "real_change", "unknown")
+
+
+@dataclass
+class Update:
+    incident: Incident
+    proposals: list[Proposal] = field(default_factory=list)
+    merged: list[Proposal] = field(default_factory=list)  # code changes seen in a commit
+    waiting: list[Proposal] = field(default_factory=list)  # written, and not yet committed
+
+
+@dataclass
+class Tracker:
+    workspace: Workspace
+    lab: Lab
+    code: ProjectCode
+    past: Past
+
+    def is_dismissed(self, finding: Finding) -> bool:
+        id = self.past.dismissed.get(finding.cause.key)
+        earlier = next((incident for incident in self.past.incidents if incident.id == id), None)
+        if earlier is None:
+            return False
+        later = earlier.days and finding.days and not overlap(earlier.days, finding.days)
+        return not later and earlier.cause.commit == finding.cause.commit
+
+    def is_mended(self, finding: Finding) -> bool:
+        """The source is as odd as it was, and the fix that was merged for it is still in place."""
+        return finding.cause.since is not None and any(
+            incident.cause.key == finding.cause.key
+            and incident.cause.since == finding.cause.since
+            and incident.cause.slice == finding.cause.slice
+            and finding.cause.kind in ("unit_change", "time_shift")
+            and any(self._is_written(p) for p in self.past.proposals[incident.id])
+            for incident in self.past.incidents
+        )
+
+    def is_aftermath(self, finding: Finding, of: Incident) -> bool:
+        cause = finding.cause
+        reached = cause.asset in (of.cause.asset, *of.blast_radius)
+        if not reached or cause.kind not in _AFTERMATH or self.lab.is_root(cause.asset):
+            return False
+        later = bool(of.days and finding.days and finding.days[0] >= of.days[0])
+        return overlap(of.days, finding.days) or (later and self.lab.is_root(of.cause.asset))
+
+    def found(self, finding: Finding, earlier: Incident | None) -> Update:
+        lab, cause = self.lab, finding.cause
+        # A column that is gone has no lineage, and whole rows take every column with them.
+        by_column = cause.kind in ("format_change", "null_surge", "new_value", "unit_change")
+        reach = affected(self.workspace, lab, cause.asset, cause.column if by_column else None)
+        reach += [
+            more
+            for symptom in finding.symptoms
+            if symptom.metric == "reconciled_share" and symptom.asset != cause.asset
+            for more in affected(self.workspace, lab, symptom.asset, None, itself=True)
+        ]
+        reach = list({entry.asset: entry for entry in reach}.values())
+        incident = Incident(
+            id=earlier.id if earlier else "",
+            status=earlier.status if earlier else "open",
+            opened_at=earlier.opened_at if earlier else utc_now(),
+            summary=finding.summary,
+            symptoms=finding.symptoms,
+            cause=cause.but(column=cause.column and lab.spelling(cause.asset, cause.column)),
+            days=tuple(
+                sorted({*finding.days, *(earlier.days if earlier and finding.days else ())})
+            ),
+            blast_radius=tuple(entry.asset for entry in reach),
+            affected=tuple(reach),
+            notes=finding.notes,
+            target=lab.warehouse.identity,
+        )
+        rebuilds = cause.kind in ("early_run", "run_failure", "duplicate_rows")
+        try:
+            incident = incident.but(damage=damage(lab, finding))
+            if self.level(incident) < 2:
+                return Update(incident)
+            if rebuilds and lab.graph[cause.asset].kind == "model" and not finding.notes:
+                outcome = self._rerun(incident)
+            else:
+                outcome = code_change(Stage(lab, self.code, recheck), finding)
+        except BudgetError as error:
+            outcome = Outcome(notes=(f"No fix was rehearsed: {error}",))
+        return self._update(incident, outcome, advice(lab, incident))
+
+    def gone(self, incident: Incident) -> Update:
+        """Its cause no longer shows. It is over once no stored model bears its marks."""
+        changes = [
+            proposal
+            for proposal in self.past.proposals[incident.id]
+            if proposal.status in ("pending", "approved") and self._is_written(proposal)
+        ]
+        dirty = set(self.code.uncommitted())
+        waiting = [p for p in changes if dirty & {edit.path for edit in edits_of(p)}]
+        if waiting:
+            note = "The fix is written. Commit it, and the next scan offers the rerun."
+            return Update(incident.but(notes=(note,)), waiting=waiting)
+        outcome = Outcome()
+        if incident.cause.asset in self.lab.graph and incident.cause.kind != "real_change":
+            outcome = self._rerun(incident)
+        if outcome.proposal or outcome.notes:
+            holds = [p for p in advice(self.lab, incident) if p.kind in ("hold_sync", "cleanup")]
+            update = self._update(incident.but(notes=()), outcome, holds)
+        else:
+            resolution = "The cause is gone, and every model holds what its SQL gives."
+            update = Update(incident.but(status="resolved", resolution=resolution, notes=()))
+        update.merged = changes
+        return update
+
+    def level(self, incident: Incident) -> int:
+        domains = self.workspace.domains_of([incident.cause.asset, *incident.blast_radius])
+        return max((domain.level for domain in domains.values()), default=1)
+
+    def _rerun(self, incident: Incident) -> Outcome:
+        earlier = self.past.proposals.get(incident.id, [])
+        ran = sum(p.kind == "rerun" and p.status in ("done", "failed", "undone") for p in earlier)
+        serial = digest([str(incident.opened_at), incident.cause.key, ran])[:8]
+        return rerun(self.lab, self.code, incident, serial)
+
+    def _update(self, incident: Incident, outcome: Outcome, more: list[Proposal]) -> Update:
+        incident = incident.but(notes=(*incident.notes, *outcome.notes))
+        if self.level(incident) < 2:
+            return Update(incident)
+        proposal = outcome.proposal
+        if proposal and proposal.kind == "code_change":
+            proposal = proposal.but(diff=self.workspace.git.diff(edits_of(proposal)))
+        return Update(incident, [proposal, *more] if proposal else more)
+
+    def _is_written(self, proposal: Proposal) -> bool:
+        """Whether the lines that a code change adds are in the files, whatever else has moved."""
+
+        def lines(text: str | None) -> set[str]:
+            return {line.strip() for line in (text or "").splitlines()}
+
+        def holds(edit: Edit) -> bool:
+            now, before, after = (
+                lines(self.code.read(edit.path)),
+                lines(edit.before),
+                lines(edit.after),
+            )
+            return after - before <= now and not (before - after) & now
+
+        return proposal.kind == "code_change" and holds(edits_of(proposal)[0])
+
+
+def edits_of(proposal: Proposal) -> list[Edit]:
+    steps = proposal.plan.steps if proposal.plan else ()
+    return [edit for step in steps if isinstance(step, WriteFiles) for edit in step.edits]

@@ -1,0 +1,121 @@
+"""An incident as an engineer reads it at night: what, since when, how much, who, and the fix."""
+
+from datetime import datetime
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from trueup.cli.common import Cli, Part
+
+if TYPE_CHECKING:
+    from trueup.app.incidents import IncidentView
+    from trueup.domain.incidents import Damage
+    from trueup.domain.plans import Proposal
+
+_PAD = " " * 11
+
+
+def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool = False) -> None:
+    from zoneinfo import ZoneInfo
+
+    def section(label: str, lines: list[str]) -> None:
+        for index, line in enumerate(lines):
+            cli.say((f"  {label if index == 0 else '':<9}", "bold"), line)
+
+    def when(moment: datetime) -> str:
+        return moment.astimezone(ZoneInfo(zone)).strftime("%a %d %b %Y %H:%M %Z")
+
+    cause = incident.cause
+    colour = "yellow" if cause.kind == "real_change" else "red"
+    cli.say()
+    cli.say((incident.id, f"bold {colour}"), " ", (incident.summary, "bold"))
+    where = ", ".join(filter(None, (cause.column, cause.slice)))
+    section("Cause", [f"{cause.kind} in {cause.asset}" + (f" ({where})" if where else "")])
+    if cause.since:
+        load = f"; first bad load {when(cause.first_bad_load)}" if cause.first_bad_load else ""
+        section("Since", [when(cause.since) + load])
+    for index, evidence in enumerate(cause.evidence):
+        section("" if index else "Evidence", [evidence.claim])
+        if with_sql:
+            cli.say(
+                _PAD + "  ",
+                (
+                    " ".join(evidence.sql.split()) if "--" not in evidence.sql else evidence.sql,
+                    "dim",
+                ),
+            )
+    section("Not", list(cause.ruled_out))
+    section(
+        "Damage",
+        [
+            f"{_short(asset)}: {', '.join(map(_damage, found))}"
+            for asset, found in groupby(incident.damage, key=lambda damage: damage.asset)
+        ],
+    )
+    models = [entry for entry in incident.affected if entry.kind in ("model", "snapshot")]
+    owners = list(dict.fromkeys(owner for entry in models for owner in entry.owners))
+    reach = [", ".join(_short(m.asset) for m in models) + _owners(owners)] if models else []
+    reach += [
+        f"{_short(entry.asset)}, {entry.kind}"
+        + (f", due {entry.deadline}" if entry.deadline else "")
+        + _owners(list(entry.owners))
+        for entry in incident.affected
+        if entry not in models
+    ]
+    section("Reaches", reach)
+    section("Note", [*incident.notes, *filter(None, [incident.resolution])])
+    for proposal in incident.proposals:
+        show_proposal(cli, proposal)
+    if cause.kind in ("real_change", "code_change") and incident.status not in (
+        "resolved",
+        "dismissed",
+    ):
+        section("If meant", [f"trueup accept {incident.id}"])
+    cli.say()
+
+
+def show_proposal(cli: Cli, proposal: "Proposal") -> None:
+    cli.say((f"  {proposal.id:<9}", "bold cyan"), (proposal.title, "bold" if proposal.plan else ""))
+    if not proposal.plan:
+        return
+    if proposal.diff:
+        cli.diff(proposal.diff, indent=_PAD)
+    else:
+        cli.say(_PAD, proposal.detail)
+    checks = proposal.rehearsal.checks if proposal.rehearsal else ()
+    steady = [c for c in checks if c.before is not None and c.before == c.after]
+    proved: Part = ("rehearsed: ", "green")
+    for check in (check for check in checks if check not in steady):
+        figures = ""
+        if check.before is not None and check.after is not None:
+            figures = f": {number(check.before)} now, {number(check.after)} after"
+        cli.say(_PAD, proved, check.name + figures)
+    if steady:
+        tests = sum(check.name.startswith("dbt test ") for check in steady)
+        cli.say(
+            _PAD, proved, f"{len(steady)} more checks hold as before, {tests} of them dbt tests"
+        )
+    if proposal.kind == "code_change":
+        step = f"trueup approve {proposal.id} writes the files; " * (proposal.status == "pending")
+        cli.say(_PAD, ("next: ", "bold"), f"{step}commit them, then scan again")
+    else:
+        cli.say(_PAD, ("next: ", "bold"), f"trueup approve {proposal.id} --wait")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.3f}".rstrip("0").rstrip(".")
+
+
+def _damage(damage: "Damage") -> str:
+    gap = damage.actual - damage.expected
+    share = f" ({gap / abs(damage.expected):+.1%})" if damage.expected else ""
+    if damage.measure == "rows":
+        return f"{number(abs(gap))} rows {'too many' if gap > 0 else 'missing'}{share}"
+    return f"{damage.measure} {number(abs(gap))} too {'high' if gap > 0 else 'low'}{share}"
+
+
+def _short(asset_id: str) -> str:
+    return asset_id.split(".", 2)[-1]
+
+
+def _owners(owners: list[str]) -> str:
+    return f" ({', '.join(owners)})" if owners else ""

@@ -1,0 +1,96 @@
+"""trueup scan, incidents, accept and dismiss."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from trueup.cli.common import Cli, command
+from trueup.cli.incident_text import show_incident
+from trueup.domain.errors import InputError
+
+IncidentId = Annotated[str, typer.Argument(metavar="ID", help="An incident, such as INC-1.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the audit log.")]
+AsOf = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The clock for periods and freshness, in ISO 8601."),
+]
+
+
+def parse_time(text: str, zone: str) -> datetime:
+    """A time without an offset is on the project's own clock."""
+    from zoneinfo import ZoneInfo
+
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        if not 1971 <= moment.year <= 9000:
+            raise ValueError
+    except ValueError:
+        raise InputError(f"{text!r} is not a time. Write it as in 2026-03-04T06:00:00Z.") from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+
+
+@command()
+def scan(cli: Cli, as_of: AsOf = None) -> int:
+    """Look for faults, find their causes and propose fixes."""
+    from trueup.app.scan import scan
+
+    zone = cli.workspace.config.timezone
+    report = scan(cli.workspace, parse_time(as_of, zone) if as_of else None, cli.progress)
+    cli.emit(report)
+    for incident in report.incidents:
+        show_incident(cli, incident, zone)
+    for id in report.resolved:
+        cli.say((id, "bold"), " is resolved.")
+    for asset, why in report.unreadable.items():
+        cli.say(("Could not read ", "yellow"), f"{asset}: {why}")
+    for note in report.notes:
+        cli.say(("Note: ", "dim"), note)
+    count = len(report.incidents)
+    found = f"{count} open incident{'s' * (count != 1)}" if count else "No incidents"
+    cli.say(
+        (found, "bold red" if count else "bold green"),
+        f" in {report.assets} assets on {report.target}; {report.queries} queries.",
+    )
+    return report.exit_status
+
+
+@command()
+def incidents(
+    cli: Cli,
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one in full.")] = None,
+    closed: Annotated[bool, typer.Option("--all", help="List closed ones too.")] = False,
+) -> None:
+    """List the open incidents, or show one with its evidence."""
+    from trueup.app.incidents import incidents
+
+    found = incidents(cli.workspace, id, closed)
+    cli.emit({"incidents": found})
+    if id:
+        show_incident(cli, found[0], cli.workspace.config.timezone, with_sql=True)
+        return
+    for incident in found:
+        status = incident.status.replace("_", " ")
+        cli.say((incident.id, "bold"), f"  {status}  {incident.cause.kind}  {incident.summary}")
+    if not found:
+        cli.say("No open incidents.")
+
+
+@command()
+def accept(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
+    """Close an incident, and learn what it found as the new normal."""
+    _close(cli, id, reason, accept=True)
+
+
+@command()
+def dismiss(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
+    """Close an incident unrepaired. Baselines stay as they are."""
+    _close(cli, id, reason, accept=False)
+
+
+def _close(cli: Cli, id: str, reason: str, *, accept: bool) -> None:
+    from trueup.app.incidents import dismiss
+
+    incident = dismiss(cli.workspace, id, reason, accept=accept)
+    cli.emit({"incidents": [incident]})
+    cli.say((incident.id, "bold"), f" is {incident.resolution}.")

@@ -1,0 +1,157 @@
+"""What a table's columns hold, day by day: nulls, repeats, sizes, labels and clock time."""
+
+from collections.abc import Iterator
+from datetime import date
+from math import atan2, exp, hypot, log, tau
+
+from trueup.domain.incidents import Symptom
+from trueup.lab.arrival import last_settled
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import UNDATED, Cell, Profile, profile_of, rows_in
+from trueup.lab.shifts import MIN_DAYS, Shift, level_shift, rate_rise
+
+NULL_FLOOR = 0.02
+REPEAT_FLOOR = 0.002
+SIZE_FLOOR = log(1.25)
+CLOCK_FLOOR = 25 * 60.0
+_FEW = 5
+
+
+def _symptom(
+    asset_id: str, metric: str, shift: Shift, column: str | None = None, subject: str | None = None
+) -> Symptom:
+    rose = shift.observed > shift.expected
+    return Symptom(
+        asset=asset_id,
+        metric=metric,
+        column=column,
+        subject=subject,
+        observed=shift.observed,
+        expected=shift.expected,
+        low=None if rose else shift.bound,
+        high=shift.bound if rose else None,
+        days=shift.days,
+    )
+
+
+def _dated(cells: dict[date, Cell]) -> list[tuple[date, Cell]]:
+    return [(day, cell) for day, cell in cells.items() if day != UNDATED]
+
+
+def nulls(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    days = _dated(profile.days)
+    for name in profile.table.kinds:
+        empty = [(d, rows_in(c), rows_in(c) - c.get(("filled", name), rows_in(c))) for d, c in days]
+        blank = [(d, rows_in(c), c.get(("blank", name), 0)) for d, c in days]
+        for metric, points in (("null_rate", empty), ("placeholder_rate", blank)):
+            shift = rate_rise(points, lab.watch_from, NULL_FLOOR)
+            if shift and shift.observed >= min(1.5 * shift.expected, shift.expected + 0.15):
+                yield _symptom(asset_id, metric, shift, name)
+
+
+def repeats(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    for measure in ("keys", "contents"):
+        points = [
+            (day, rows_in(cell), _keyed(profile, cell, measure) - cell[measure, ""])
+            for day, cell in _dated(profile.days)
+            if (measure, "") in cell
+        ]
+        shift = rate_rise(points, lab.watch_from, REPEAT_FLOOR, strength=20)
+        # Rows with few columns repeat by chance, and more often on a busy day.
+        by_chance = shift and measure == "contents" and shift.expected > 0.002
+        if shift and shift.observed > 2 * shift.expected + (0.1 if by_chance else 0):
+            key = profile.table.key
+            column = key[0] if measure == "keys" and len(key) == 1 else None
+            yield _symptom(asset_id, "duplicate_rate", shift, column, measure)
+            return
+
+
+def _keyed(profile: Profile, cell: Cell, measure: str) -> float:
+    key = profile.table.key
+    single = measure == "keys" and len(key) == 1
+    return cell.get(("filled", key[0]), rows_in(cell)) if single else rows_in(cell)
+
+
+def _slices(profile: Profile) -> Iterator[tuple[str | None, dict[date, Cell]]]:
+    yield None, profile.days
+    for (column, label), cells in profile.segments.items():
+        yield f"{column} = {label}", cells
+
+
+def _points(cells: dict[date, Cell], measure: tuple[str, str]) -> list[tuple[date, float, float]]:
+    return [
+        (day, rows_in(cell), cell[measure])
+        for day, cell in _dated(cells)
+        if measure in cell and rows_in(cell) >= 3
+    ]
+
+
+def sizes(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    for name in profile.table.measures:
+        shifts = [
+            (shift, subject)
+            for subject, cells in _slices(profile)
+            # Slices are many, so each must move further before it counts.
+            for floor in [SIZE_FLOOR if subject is None else 4 * SIZE_FLOOR]
+            if (shift := level_shift(_points(cells, ("size", name)), lab.watch_from, floor))
+        ]
+        if shifts:
+            shift, subject = max(shifts, key=lambda s: abs(s[0].observed - s[0].expected))
+            typical = Shift(shift.days, exp(shift.observed), exp(shift.expected), exp(shift.bound))
+            yield _symptom(asset_id, "typical_value", typical, name, subject)
+
+
+def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    event = profile.table.event
+    if event is None or not event.has_hours:
+        return
+    settled = last_settled(lab, asset_id)
+    for subject, cells in _slices(profile):
+        whole = {day: cell for day, cell in cells.items() if day <= settled}
+        for metric, points in (
+            ("load_delay_seconds", _points(whole, ("delay", ""))),
+            ("time_of_day_seconds", _phases(whole)),
+        ):
+            if shift := level_shift(points, lab.watch_from, CLOCK_FLOOR):
+                yield _symptom(asset_id, metric, shift, event.name, subject)
+                return
+
+
+def _phases(cells: dict[date, Cell]) -> list[tuple[date, float, float]]:
+    """The hour around which each day's events gather, as seconds from the usual one."""
+    days = [(d, c) for d, c in _dated(cells) if ("cos", "") in c and rows_in(c) >= 30]
+    x, y = (sum(cell[axis, ""] for _, cell in days) for axis in ("cos", "sin"))
+    if not days or hypot(x, y) / len(days) < 0.1:
+        return []  # no daily rhythm to go by
+    turns = [(atan2(c["sin", ""], c["cos", ""]) - atan2(y, x)) / tau for _, c in days]
+    return [
+        (day, rows_in(cell), ((turn + 0.5) % 1 - 0.5) * 86400)
+        for (day, cell), turn in zip(days, turns, strict=True)
+    ]
+
+
+def new_labels(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    days = [day for day, _ in _dated(profile.days)]
+    for (column, label), cells in profile.segments.items():
+        seen = [day for day, _ in _dated(cells)]
+        if not seen or seen[-1] < lab.watch_from or days.index(seen[0]) < MIN_DAYS:
+            continue
+        count = sum(rows_in(cells[day]) for day in seen)
+        share = count / sum(profile.rows(day) for day in days if day >= seen[0])
+        before = sum(profile.rows(day) for day in days if day < seen[0])
+        recent = days.index(seen[0]) >= len(days) / 2 or seen[0] >= lab.watch_from
+        if count >= _FEW and share * before >= 15 and share >= 0.002 and recent:
+            yield Symptom(
+                asset=asset_id,
+                metric="new_label",
+                column=column,
+                subject=label,
+                observed=share,
+                expected=0,
+                days=tuple(seen),
+            )

@@ -1,0 +1,149 @@
+"""Hours and segments that are normally busy, and are now all but empty."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
+from itertools import groupby
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from trueup.detect.freshness import is_watched
+from trueup.domain.incidents import Symptom
+from trueup.lab.arrival import last_settled
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import UNDATED, Cell, Profile, profile_of, rows_in
+from trueup.lab.survey import LIFECYCLE
+from trueup.sql.time import DAY
+
+_MIN_DAYS = 7
+_STRENGTH = 30  # twice the log-likelihood ratio: about one in ten million by chance
+
+
+def empty_hours(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    table = profile.table
+    if not (profile.hours and table.last and is_watched(lab, table)):
+        return
+    counts = {
+        day: np.array([rows_in(hours.get(hour)) for hour in range(24)])
+        for day, hours in profile.hours.items()
+        if day
+    }
+    settled, newest = last_settled(lab, asset_id), max(counts)
+    found: dict[date, list[int]] = {}
+    got = lacking = 0.0
+    for day in sorted(day for day in counts if day >= lab.watch_from):
+        # On a day that is still filling, only a hole with later rows behind it counts.
+        reach = 24 if day <= settled else max(profile.hours[day]) if day == newest else 24
+        like = _comparable(day, [d for d in counts if d not in found])
+        if len(like) < 4 or (day > settled and table.load and day + DAY <= newest):
+            continue
+        past = np.array([counts[other] / counts[other].sum() for other in like])
+        shares, today = past.mean(axis=0), counts[day]
+        level = float(np.median([counts[other].sum() for other in like]))
+        for _ in range(2):  # the day's own level, from the hours that look whole
+            whole = (today >= 0.35 * level * shares) & (np.arange(24) < reach)
+            if shares[whole].sum() < 0.1:
+                break
+            level = today[whole].sum() / shares[whole].sum()
+        else:
+            thin = [h for h in range(reach) if today[h] <= 0.35 * level * shares[h] + 0.5]
+            for hours in _consecutive([h for h in thin if _exists(day, h, lab.options.zone)]):
+                expected, seen = level * shares[hours].sum(), today[hours].sum()
+                leanest = np.quantile(past[:, hours].sum(axis=1), 0.15) * level
+                if _is_gap(seen, expected) and leanest > max(0.45 * expected, 2 * seen):
+                    found.setdefault(day, []).extend(hours)
+                    got, lacking = got + seen, lacking + expected
+    if found:
+        yield Symptom(
+            asset=asset_id,
+            metric="hour_completeness",
+            observed=float(got),
+            expected=round(lacking),
+            days=tuple(found),
+            hours=tuple(
+                datetime.combine(day, time(hour), ZoneInfo(lab.options.zone)).astimezone(UTC)
+                for day, hours in found.items()
+                for hour in hours
+            ),
+        )
+
+
+def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    profile = profile_of(lab, asset_id)
+    if not is_watched(lab, profile.table):
+        return
+    days = [d for d in profile.days if d != UNDATED and d <= last_settled(lab, asset_id)]
+    for (column, label), cells in profile.segments.items():
+        if LIFECYCLE.search(column):
+            continue
+        gaps: dict[date, tuple[int, float]] = {}
+        for day in (day for day in days if day >= lab.watch_from):
+            like = _comparable(day, [d for d in days if d not in gaps])
+            if len(like) < 4:
+                continue
+            seen = rows_in(cells.get(day))
+            expected = _expected(profile, cells, day, like)
+            if expected and seen <= 0.3 * expected:
+                gaps[day] = seen, expected
+        for run in _runs(days, gaps):
+            seen, expected = sum(gaps[day][0] for day in run), sum(gaps[day][1] for day in run)
+            if _is_gap(seen, expected):
+                yield Symptom(
+                    asset=asset_id,
+                    metric="segment_completeness",
+                    column=column,
+                    subject=label,
+                    observed=seen,
+                    expected=round(expected),
+                    days=tuple(run),
+                )
+
+
+def _expected(
+    profile: Profile, cells: dict[date, Cell], day: date, like: list[date]
+) -> float | None:
+    """A segment's rows, from its usual size beside the rest. None unless that is steady."""
+
+    def count(on: date) -> int:
+        return rows_in(cells.get(on))
+
+    ratios = np.array([count(d) / max(1, profile.rows(d) - count(d)) for d in like])
+    usual = min(float(np.median(ratios)), float(np.median(ratios[-3:])))
+    rest = profile.rows(day) - count(day)
+    expected = min(usual * rest, 2 * float(np.median([count(d) for d in like])))
+    lean = float(np.quantile(ratios, 0.1))
+    noise = 1.5 / np.sqrt(max(expected, 1))
+    return expected if usual > 0 and lean >= usual * (0.6 - noise) else None
+
+
+def _comparable(day: date, days: list[date]) -> list[date]:
+    """Earlier days of the same weekday, or for a young table of the same part of the week."""
+    earlier = sorted(other for other in days if other < day)[1:]
+    if len(earlier) < _MIN_DAYS:
+        return []
+    same = [other for other in earlier if other.weekday() == day.weekday()]
+    if len(same) >= 5:
+        return same[-8:]
+    return [other for other in earlier if (other.weekday() > 4) == (day.weekday() > 4)][-15:]
+
+
+def _is_gap(seen: float, expected: float) -> bool:
+    if seen >= expected:
+        return False
+    return bool(2 * (expected - seen + seen * np.log(max(seen, 1e-9) / expected)) >= _STRENGTH)
+
+
+def _consecutive(hours: list[int]) -> list[list[int]]:
+    groups = groupby(enumerate(hours), key=lambda pair: pair[1] - pair[0])
+    return [[hour for _, hour in group] for _, group in groups]
+
+
+def _runs(days: list[date], gaps: dict[date, tuple[int, float]]) -> list[list[date]]:
+    return [list(run) for is_gap, run in groupby(days, key=gaps.__contains__) if is_gap]
+
+
+def _exists(day: date, hour: int, zone: str) -> bool:
+    """False for the hour that the start of summer time skips."""
+    local = datetime.combine(day, time(hour), ZoneInfo(zone))
+    return local.astimezone(UTC).astimezone(local.tzinfo).hour == hour

@@ -1,0 +1,106 @@
+"""Has a source been silent for longer than it is at this time of the week?"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from trueup.domain.incidents import Symptom
+from trueup.lab.arrival import UNKNOWN_DELAY
+from trueup.lab.lab import WATCH, Lab
+from trueup.lab.profiles import UNDATED, Profile, day_end, moment, profile_of
+from trueup.lab.tables import Table, is_dimension, readable, table_of
+from trueup.lab.words import duration
+from trueup.sql.time import DAY
+
+_HOUR = timedelta(hours=1)
+_FEW_ROWS = 12  # fewer than this can fail to happen by chance
+
+
+def freshness(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    table, asset, now = table_of(lab, asset_id), lab.graph[asset_id], lab.options.now
+    stamp = table.last_load or table.last
+    if asset.kind != "source" or stamp is None:
+        return
+    allowed = timedelta(seconds=asset.fresh_within) if asset.fresh_within else None
+    if (allowed is None or now - stamp <= allowed) and is_watched(lab, table):
+        arrivals = _arrivals(lab, profile_of(lab, asset_id))
+        if not arrivals:
+            return
+        stamp, allowed = arrivals[-1], _learned(lab, profile_of(lab, asset_id), arrivals)
+    if allowed is None or now - stamp <= allowed:
+        return
+    first = lab.day_of(min(table.last or stamp, now))
+    yield Symptom(
+        asset=asset_id,
+        metric="freshness_hours",
+        observed=(now - stamp) / _HOUR,
+        high=allowed / _HOUR,
+        days=tuple(first + n * DAY for n in range((lab.today - first).days + 1)),
+        detail=f"nothing new for {duration((now - stamp).total_seconds())}; "
+        f"it is overdue after {duration(allowed.total_seconds())}",
+    )
+
+
+def is_watched(lab: Lab, table: Table) -> bool:
+    """Whether rows are expected to keep coming. A dimension grows as it pleases."""
+    if table.event is None or table.last is None:
+        return False
+    if table.last < lab.options.now - WATCH and not lab.remembered(table.id).alive:
+        return False
+    return bool(lab.graph[table.id].loaded_at) or not is_dimension(lab, table)
+
+
+def _arrivals(lab: Lab, profile: Profile) -> list[datetime]:
+    table = profile.table
+    if table.load:
+        return profile.loads
+    assert table.last
+    if profile.hours and not _ends_a_day(lab, profile):
+        cells = (cell for hours in profile.hours.values() for cell in hours.values())
+        return sorted(moment(cell["last", ""]) for cell in cells)
+    # With no load time, a table that stops at the end of a day may well be loaded daily.
+    return [day_end(lab, day) for day in profile.days if day != UNDATED]
+
+
+def _ends_a_day(lab: Lab, profile: Profile) -> bool:
+    days = [day for day in profile.hours if day and day < lab.today]
+    if not days or (profile.table.last and lab.day_of(profile.table.last) >= lab.today):
+        return False
+    closing = np.quantile([max(profile.hours[day]) for day in days], 0.1)
+    return bool(max(profile.hours[max(days)]) >= closing)
+
+
+def _learned(lab: Lab, profile: Profile, arrivals: list[datetime]) -> timedelta | None:
+    now, last, table = lab.options.now, arrivals[-1], profile.table
+    step = 7 * DAY if last - arrivals[0] >= 14 * DAY else DAY
+    longest = []
+    for back in range(1, 9):
+        start, end = last - back * step, min(now - back * step, last)
+        if start < arrivals[0]:
+            break
+        span = arrivals[bisect_right(arrivals, start) - 1 : bisect_left(arrivals, end) + 1]
+        longest.append(max((b - a for a, b in pairwise(span)), default=_HOUR))
+    if len(longest) < 2:
+        return None
+    usual = sorted(longest)[-2 if len(longest) > 3 else -1]  # one old outage sets no precedent
+
+    counts = np.array([profile.rows(day) for day in profile.days][-29:-1])
+    per_day = float(counts.sum()) / max(1, (max(profile.days) - list(profile.days)[-29:][0]).days)
+    scheduled = counts.var() < counts.mean() / 4
+    chance = timedelta(0) if scheduled else min(_FEW_ROWS / max(per_day, 0.01), 365) * DAY
+    delay = lab.settings(table.id).delay_hours
+    slack = UNKNOWN_DELAY - timedelta(seconds=1) if delay is None else delay * _HOUR
+    allowed = max(usual * 1.1 + 2 * _HOUR if table.load else usual + slack, chance)
+    if table.last and lab.day_of(table.last) == lab.today - DAY and _none_has_today(lab):
+        complete = not profile.hours or _ends_a_day(lab, profile)
+        if complete:  # a warehouse that is loaded up to last midnight, as many copies are
+            return max(allowed, DAY)
+    return allowed
+
+
+def _none_has_today(lab: Lab) -> bool:
+    tables = (readable(lab, a) for a in lab.graph.assets if lab.graph[a].kind == "source")
+    return not any(t and t.last and lab.day_of(t.last) == lab.today for t in tables)

@@ -1,0 +1,110 @@
+"""Runs every monitor. One asset that cannot be read costs only its own measurements."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from trueup.detect import between_scans, columns, completeness, joins, schema
+from trueup.detect.freshness import freshness
+from trueup.detect.reconciliation import extra_rows, missing_rows, open_rows
+from trueup.detect.runs import run_results
+from trueup.detect.volume import is_young, volume
+from trueup.domain.errors import QueryError
+from trueup.domain.incidents import Symptom
+from trueup.lab.lab import Lab
+from trueup.lab.memory import Remembered
+
+Monitor = Callable[[Lab, str], Iterator[Symptom]]
+
+SOURCE_MONITORS: tuple[Monitor, ...] = (
+    schema.changed_columns,
+    freshness,
+    volume,
+    completeness.empty_hours,
+    completeness.empty_segments,
+    columns.nulls,
+    columns.repeats,
+    columns.sizes,
+    columns.clock,
+    columns.new_labels,
+    between_scans.drift,
+)
+MODEL_MONITORS: tuple[Monitor, ...] = (
+    joins.probes,
+    missing_rows,
+    extra_rows,
+    volume,
+    columns.nulls,
+    columns.repeats,
+    between_scans.drift,
+)
+
+
+@dataclass
+class Observation:
+    symptoms: list[Symptom] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    young: list[str] = field(default_factory=list)  # too short a history to judge
+    memory: dict[str, Remembered] = field(default_factory=dict)
+
+
+def observe(lab: Lab, progress: Callable[[str], None] = lambda _: None) -> Observation:
+    seen = Observation(symptoms=list(run_results(lab)))
+    watched = [asset for asset in lab.graph.assets if _monitors(lab, asset)]
+    for done, asset_id in enumerate(watched):
+        if done and done % 25 == 0:
+            progress(f"Measured {done} of {len(watched)} assets")
+        _observe(lab, asset_id, seen)
+    # A fault with a start in the table's own history also shows between scans. Keep the first.
+    dated = {(s.asset, s.metric, s.column) for s in seen.symptoms if s.days}
+    seen.symptoms = [
+        s
+        for s in seen.symptoms
+        if not lab.settings(s.asset).ignore
+        and (s.days or s.column is None or (s.asset, s.metric, s.column) not in dated)
+    ]
+    return seen
+
+
+def _monitors(lab: Lab, asset_id: str) -> tuple[Monitor, ...]:
+    asset = lab.graph[asset_id]
+    if lab.settings(asset_id).ignore or asset.kind in ("exposure", "external"):
+        return ()
+    if asset.kind == "snapshot":
+        return (open_rows, between_scans.drift)
+    if not lab.is_root(asset_id):
+        return (schema.fits_inputs, *MODEL_MONITORS)
+    if lab.graph.children(asset_id) or asset.kind == "model":
+        return SOURCE_MONITORS
+    return (freshness,) if asset.loaded_at else ()  # nothing reads it, so nothing can go wrong
+
+
+def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
+    asset = lab.graph[asset_id]
+    if asset_id not in lab.catalog and asset.materialized != "ephemeral":
+        where = asset.relation or asset.external_sql
+        step = "Check the source's definition" if asset.kind == "source" else "Build it with dbt"
+        seen.unreadable[asset_id] = f"{where} does not exist, or cannot be read. {step}."
+        if asset.kind != "model" or not asset.sql:
+            return
+    for monitor in _monitors(lab, asset_id):
+        try:
+            found = list(monitor(lab, asset_id))
+        except QueryError as error:
+            seen.unreadable.setdefault(asset_id, str(error))
+            continue
+        seen.symptoms += found
+        if any(symptom.metric == "sql_error" for symptom in found):
+            seen.unreadable.setdefault(asset_id, found[0].detail)
+            return
+    if asset_id not in seen.unreadable:
+        try:
+            seen.memory[asset_id] = between_scans.remember(lab, asset_id)
+            if asset.kind == "source" and lab.graph.children(asset_id) and is_young(lab, asset_id):
+                seen.young.append(asset_id)
+        except QueryError as error:
+            seen.unreadable[asset_id] = str(error)
+
+
+def recheck(lab: Lab, asset_id: str) -> list[Symptom]:
+    """One asset's symptoms, for a rehearsal. Here a query that fails is an error."""
+    return [symptom for monitor in _monitors(lab, asset_id) for symptom in monitor(lab, asset_id)]

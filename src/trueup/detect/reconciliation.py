@@ -1,0 +1,84 @@
+"""Settled days on which input rows never reached a model."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import numpy as np
+
+from trueup.domain.incidents import Symptom
+from trueup.lab.arrival import last_settled
+from trueup.lab.lab import Lab
+from trueup.lab.reconcile import doubled_open_keys, reconcile, repeats_held_and_given
+from trueup.lab.tables import table_of
+from trueup.sql.time import DAY
+
+FLOOR = 0.01
+_LOOK_BACK = 35 * DAY
+
+
+def missing_rows(lab: Lab, model: str) -> Iterator[Symptom]:
+    asset = lab.graph[model]
+    if not (asset.holds_rows and asset.sql and model in lab.catalog):
+        return
+    if table_of(lab, model).event is None or model in lab.world.live:
+        return
+    found = reconcile(lab, model)
+    settled = last_settled(lab, model)
+    days = [day for day, (_, given) in found.days.items() if given > 0 and day <= settled]
+    held = [day for day in days if found.days[day][0] > 0]
+    if len(held) < 3:
+        if len(days) >= 3 and not held:
+            yield _symptom(lab, model, days, 0)
+        return
+    # A dimension that changed, or rows that are always late, leave some short on most days.
+    usual = float(np.quantile([found.share(day) for day in held], 0.6))
+
+    def is_short(share: float, missing: float) -> bool:
+        few = found.counts and missing < 5
+        if few:
+            return usual == 0 and share >= 0.1 and sum(found.share(d) > 0 for d in held) <= 3
+        noise = 4 * np.sqrt(usual * share / missing) if found.counts and missing else 0
+        return bool(share >= max(FLOOR, 3 * usual + noise))
+
+    short = [day for day in days if is_short(found.share(day), found.missing(day))]
+    # Short from the very first day on: its logic changed later, and only forward.
+    clean = [day for day in days if day not in short]
+    oldest = min(lab.watch_from, lab.today - _LOOK_BACK)
+    holes = [day for day in short if day >= oldest and sum(other < day for other in clean) >= 2]
+    if holes:
+        yield _symptom(lab, model, holes, usual)
+
+
+def _symptom(lab: Lab, model: str, days: list[date], usual: float) -> Symptom:
+    found = reconcile(lab, model)
+    held, given = (sum(found.days[day][side] for day in days) for side in (0, 1))
+    return Symptom(
+        asset=model,
+        metric="reconciled_share",
+        column=found.column,
+        observed=held / given,
+        expected=1 - usual,
+        days=tuple(days),
+    )
+
+
+def extra_rows(lab: Lab, model: str) -> Iterator[Symptom]:
+    """Rows that an incremental model took twice. A surplus alone may be a source that expired."""
+    asset = lab.graph[model]
+    if not (asset.is_incremental and asset.sql) or model in lab.world.live:
+        return
+    table = table_of(lab, model)
+    days: tuple[date, ...] = ()
+    if table.event:
+        found = reconcile(lab, model).days.items()
+        days = tuple(d for d, (held, given) in found if held > given > 0 and d >= lab.watch_from)
+        if not days:
+            return
+    held, given = lab.world.one(repeats_held_and_given(lab, model, days))
+    if held > given:
+        yield Symptom(asset=model, metric="repeated_rows", observed=held, expected=given, days=days)
+
+
+def open_rows(lab: Lab, snapshot: str) -> Iterator[Symptom]:
+    if (query := doubled_open_keys(lab, snapshot)) and (keys := lab.world.one(query)[0]):
+        yield Symptom(asset=snapshot, metric="doubled_open_keys", observed=keys, expected=0)

@@ -1,0 +1,30 @@
+"""What dbt's last run reported."""
+
+from collections.abc import Iterator
+
+from trueup.domain.incidents import Symptom
+from trueup.lab.lab import Lab
+
+_FAILED = ("error", "fail", "runtime error")
+
+
+def run_results(lab: Lab) -> Iterator[Symptom]:
+    for result in lab.options.results:
+        test, asset = lab.graph.tests.get(result.node), lab.graph.assets.get(result.node)
+        if test and result.status in _FAILED and test.parents:
+            yield Symptom(
+                asset=test.asset or test.parents[-1],
+                metric="dbt_test",
+                column=test.column,
+                subject=test.id,
+                observed=result.failures,
+                expected=0,
+                detail=f"the test {test.name} failed",
+            )
+        elif asset and asset.kind == "source" and result.status == "error":
+            yield Symptom(
+                asset=asset.id, metric="dbt_freshness", detail="dbt source freshness failed"
+            )
+        elif asset and asset.kind != "source" and result.status in (*_FAILED, "skipped"):
+            metric = "run_skipped" if result.status == "skipped" else "run_error"
+            yield Symptom(asset=asset.id, metric=metric, detail=result.message)

@@ -1,0 +1,46 @@
+"""Columns that went or changed type, and SQL that no longer fits its inputs."""
+
+from collections.abc import Iterator
+
+from trueup.domain.assets import Column
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.incidents import Symptom
+from trueup.graph.trees import ref
+from trueup.lab.lab import Lab
+from trueup.sql.kinds import family, fold
+
+
+def changed_columns(lab: Lab, root: str) -> Iterator[Symptom]:
+    if root in lab.catalog:
+        yield from _differences(lab, root, lab.remembered(root).columns, lab.catalog[root])
+
+
+def fits_inputs(lab: Lab, model: str) -> Iterator[Symptom]:
+    asset = lab.graph[model]
+    if not asset.sql or any(root not in lab.catalog for root in lab.roots_of(model)):
+        return  # a missing table is reported as such
+    # A stored parent can still have the column that its own source has lost.
+    world = lab.live if lab.lineage[model].unknown else lab.world
+    try:
+        columns = world.describe(ref(model, "sql"))
+    except BudgetError:
+        raise
+    except QueryError as error:
+        yield Symptom(asset=model, metric="sql_error", detail=str(error))
+        return
+    was = lab.remembered(model).columns or lab.catalog.get(model, ())
+    if any(lab.is_root(parent) for parent in asset.parents):
+        yield from (s for s in _differences(lab, model, was, columns) if s.metric == "column_type")
+
+
+def _differences(
+    lab: Lab, asset_id: str, before: tuple[Column, ...], after: tuple[Column, ...]
+) -> Iterator[Symptom]:
+    now = {fold(column.name, lab.dialect): column.type for column in after}
+    for column in before:
+        name = fold(column.name, lab.dialect)
+        base = Symptom(asset=asset_id, metric="column_gone", column=name, subject=column.type)
+        if name not in now:
+            yield base
+        elif family(now[name]) != family(column.type):
+            yield base.but(metric="column_type", detail=f"was {column.type}, is {now[name]}")

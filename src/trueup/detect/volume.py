@@ -1,0 +1,83 @@
+"""Row counts and totals per day, against their baselines."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import pairwise
+
+from trueup.detect.baseline import judge
+from trueup.detect.freshness import is_watched
+from trueup.domain.incidents import Symptom
+from trueup.domain.series import Point
+from trueup.lab.arrival import last_settled
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import UNDATED, profile_of
+from trueup.lab.tables import readable
+from trueup.sql.time import DAY
+
+# The baseline is set for about two false alarms per series in 100 days, and a scan judges many.
+CAUTION = 1.3
+_MAX_TOTALS = 4
+
+
+def series(lab: Lab, asset_id: str, column: str | None = None) -> list[Point]:
+    """Settled days up to the table's newest; what comes after that is a matter of freshness."""
+    profile = profile_of(lab, asset_id)
+    days = [day for day in profile.days if day != UNDATED]
+    if len(days) < 2:
+        return []
+    last = min(last_settled(lab, asset_id), days[-1])
+    if lab.graph[asset_id].holds_rows and not lab.is_root(asset_id):
+        last = min(last, _last_whole_day(lab, asset_id, days[-1]))
+    gaps = sorted((b - a).days for a, b in pairwise(days))
+    if gaps[len(gaps) // 2] >= 7:  # weekly or monthly rows, of which the newest is still filling
+        chosen = days[1:-1]
+    else:  # the first day may be cut short by retention
+        chosen = [days[0] + n * DAY for n in range(1, (last - days[0]).days + 1)]
+    measure = ("sum", column) if column else ("rows", "")
+    accepted = lab.options.accepted
+    return judge(
+        [(day, profile.days.get(day, {}).get(measure, 0.0)) for day in chosen],
+        holidays=lab.options.holidays,
+        direction=lab.settings(asset_id).direction,
+        counts=column is None,
+        accepted=[
+            d for a in (asset_id, *lab.graph.ancestors(asset_id)) for d in accepted.get(a, ())
+        ],
+        caution=CAUTION,
+    )
+
+
+def _last_whole_day(lab: Lab, model: str, newest: date) -> date:
+    table = profile_of(lab, model).table
+    source = readable(lab, table.follows) if table.follows else None
+    behind = source and source.last and lab.day_of(source.last) > newest
+    return newest - DAY if behind else newest
+
+
+def volume(lab: Lab, asset_id: str) -> Iterator[Symptom]:
+    table = profile_of(lab, asset_id).table
+    driver = readable(lab, table.follows) if table.follows else table
+    if table.event is None or driver is None or not is_watched(lab, driver):
+        return
+    totals = () if lab.is_root(asset_id) else table.measures[:_MAX_TOTALS]
+    for column in (None, *totals):
+        odd = [p for p in series(lab, asset_id, column) if p.anomalous and p.time >= lab.watch_from]
+        for dropped in (True, False):
+            if points := [p for p in odd if (p.value < (p.expected or 0)) == dropped]:
+                yield Symptom(
+                    asset=asset_id,
+                    metric="total" if column else "row_count",
+                    column=column,
+                    subject="drop" if dropped else "rise",
+                    observed=points[-1].value,
+                    expected=points[-1].expected,
+                    low=points[-1].low,
+                    high=points[-1].high,
+                    days=tuple(point.time for point in points),
+                )
+
+
+def is_young(lab: Lab, asset_id: str) -> bool:
+    if not is_watched(lab, profile_of(lab, asset_id).table):
+        return False
+    return all(point.expected is None for point in series(lab, asset_id)[-1:])

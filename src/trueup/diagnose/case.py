@@ -1,0 +1,72 @@
+"""One scan's symptoms and what has been made of them so far."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+from trueup.domain.incidents import Cause, CauseKind, Symptom
+from trueup.lab.findings import Code, Finding
+from trueup.lab.lab import Lab
+from trueup.sql.time import DAY
+
+# Symptoms that say something is off, but not what. Any cause upstream accounts for them.
+VAGUE = (
+    "row_count",
+    "total",
+    "table_rows",
+    "filter_pass_rate",
+    "run_skipped",
+    "dbt_freshness",
+    "check",
+    "posted_metric",
+)
+VOLUME = ("row_count", "table_rows", "hour_completeness", "segment_completeness")
+
+
+@dataclass
+class Case:
+    lab: Lab
+    code: Code
+    symptoms: list[Symptom]
+    findings: list[Finding] = field(default_factory=list)
+
+    @cached_property
+    def incremental(self) -> Lab:
+        """The project with its incremental models in their `is_incremental()` form."""
+        return self.lab.for_code(self.code.edited(incremental=True))
+
+    def on(self, asset_id: str, *metrics: str) -> list[Symptom]:
+        return [s for s in self.symptoms if s.asset == asset_id and s.metric in metrics]
+
+    def found(self, assets: Iterable[str], *kinds: CauseKind) -> list[Finding]:
+        wanted = set(assets)
+        return [
+            finding
+            for finding in self.findings
+            if finding.cause.asset in wanted and (not kinds or finding.cause.kind in kinds)
+        ]
+
+
+def overlap(a: Iterable[date], b: Iterable[date]) -> bool:
+    """Within a day, since two tables may keep different clocks. No days means all of them."""
+    first, second = set(a), set(b)
+    return not first or not second or any({d - DAY, d, d + DAY} & second for d in first)
+
+
+def on_same_days(
+    asset_id: str, days: Iterable[date], *metrics: str, column: str | None = None
+) -> Callable[[Symptom], bool]:
+    """For `Finding.explains`: these other symptoms of the same asset."""
+    chosen = tuple(days)
+    return lambda s: (
+        s.asset == asset_id
+        and s.metric in metrics
+        and column in (None, s.column)
+        and overlap(s.days, chosen)
+    )
+
+
+def harmless(symptom: Symptom, why: str, kind: CauseKind = "real_change") -> Finding:
+    cause = Cause(kind=kind, asset=symptom.asset, column=symptom.column)
+    return Finding(cause, why, symptom.days, harmless=True)

@@ -1,0 +1,238 @@
+"""code_change: which commit changed a result, shown by running each version on today's data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import isinf
+
+from trueup.diagnose.case import Case
+from trueup.diagnose.hunks import hunks, undone
+from trueup.domain.assets import Commit
+from trueup.domain.errors import DbtError
+from trueup.domain.incidents import Cause, Evidence, Symptom
+from trueup.graph.trees import ref
+from trueup.lab.compare import final_models, shared_columns, yardstick
+from trueup.lab.findings import Finding, Revert
+from trueup.lab.lab import Lab
+from trueup.lab.matches import matches, window
+from trueup.lab.probes import join_probe
+from trueup.lab.versions import MATERIAL, Effect, distance, effect, same_sql
+from trueup.lab.words import percent
+from trueup.sql.build import col, fill
+
+_UNBUILT = "production has not been built with it yet"
+_MAX_TRIALS = 5  # each single change tried costs a compile
+
+
+def changed_results(case: Case, commits: list[Commit], only: str | None = None) -> list[Finding]:
+    """Among these commits, newest first. `only` narrows it to one model's result."""
+    lab = case.lab
+    candidates = [only] if only else list(lab.graph.assets)
+    touching = [c for c in commits if c.parent and _modified(case, c, _files(lab, candidates))]
+    if not touching:
+        return []
+    try:
+        base = _at(case, touching[-1].parent)
+    except DbtError:
+        return []  # nothing can be run for comparison
+    changed = [
+        m for m in lab.graph.assets if lab.graph[m].kind == "model" and not same_sql(base, lab, m)
+    ]
+    shown = [only] if only else [f for model in changed for f in final_models(lab, model)]
+    findings: list[Finding] = []
+    for model in dict.fromkeys(shown):
+        above = {model, *lab.graph.ancestors(model)}
+        if any(finding.cause.asset in above for finding in findings):
+            continue
+        if effect(base, lab, model).size >= MATERIAL:
+            own = [c for c in touching if _modified(case, c, _files(lab, [model]))]
+            if finding := _blame(case, own[::-1], base, model, asked=only is not None):
+                findings.append(finding)
+    return findings
+
+
+def _files(lab: Lab, models: list[str]) -> set[str]:
+    assets = {a for model in models for a in (model, *lab.graph.ancestors(model))}
+    own = (lab.graph[a] for a in assets if lab.graph[a].kind == "model")
+    return {"dbt_project.yml", *(p for a in own for p in (a.path, *a.macro_paths) if p)}
+
+
+def _modified(case: Case, commit: Commit, files: set[str]) -> list[str]:
+    """A file that a commit adds has no earlier result to differ from."""
+    paths = (path for path in commit.paths if path in files)
+    return [path for path in paths if case.code.read(path, commit.parent) is not None]
+
+
+def _at(case: Case, revision: str | None) -> Lab:
+    assert revision
+    return case.lab.once(("version", revision), lambda: case.lab.for_code(case.code.at(revision)))
+
+
+def _blame(case: Case, commits: list[Commit], base: Lab, shown: str, asked: bool) -> Finding | None:
+    """Halves the commits, oldest first, each time keeping the half with the larger effect."""
+    lab = case.lab
+    before, after = base, lab
+    if not commits:
+        return None
+    while len(commits) > 1:
+        middle = len(commits) // 2
+        try:
+            between = _at(case, commits[middle - 1].sha)
+        except DbtError:
+            del commits[middle - 1]
+            continue
+        if effect(before, between, shown).size >= effect(between, after, shown).size:
+            commits, after = commits[:middle], between
+        else:
+            commits, before = commits[middle:], between
+    commit = commits[0]
+    if after is lab and case.code.uncommitted():
+        after = _at(case, commit.sha)
+    path = [
+        m
+        for m in (*lab.graph.ancestors(shown), shown)
+        if m in after.graph and lab.graph[m].kind == "model"
+    ]
+    guilty = next(
+        (m for m in path if not same_sql(before, after, m) and effect(before, after, m).size > 0),
+        None,
+    )
+    result = effect(before, after, shown)
+    if guilty is None or result.size < MATERIAL:
+        return None
+
+    label, short = lab.label(shown), commit.sha[:8]
+    what = f"broke {lab.label(guilty)}" if isinf(result.size) else _in_words(result, label)
+    symptom = Symptom(
+        asset=shown,
+        metric="result_changed",
+        column=None if result.measure == "rows" else result.measure,
+        observed=result.after,
+        expected=result.before,
+        detail=f"commit {short} {what}",
+    )
+    finding = Finding(
+        Cause(kind="code_change", asset=guilty, since=commit.at, commit=commit.sha),
+        f'Commit {short} ("{commit.subject}") {what}',
+        symptoms=(symptom,),
+        explains=_cured_by(lab, before, guilty),
+    )
+    if not isinf(result.size):
+        if _is_a_repair(result):
+            return replace(finding, harmless=True, summary="")
+        if not asked and (waiting := _not_in_effect(lab, before, guilty, shown)):
+            summary = f"{finding.summary}; {waiting}"
+            return replace(finding, harmless=True, pending=waiting == _UNBUILT, summary=summary)
+    elif effect(before, before, shown).periods == 0:
+        return None  # it mended what was broken
+    evidence = () if isinf(result.size) else _evidence(before, after, shown, result, short)
+    revert, file, line = _revert(case, commit, before, shown)
+    return replace(
+        finding,
+        cause=finding.cause.but(evidence=evidence, file=file, line=line),
+        summary=finding.summary + (f", at {file}:{line}" if line else ""),
+        revert=revert,
+        notes=() if revert else ("No fix: later commits have changed the same lines.",),
+    )
+
+
+def _in_words(result: Effect, label: str) -> str:
+    what = "the rows" if result.measure == "rows" else f"the total {result.measure}"
+    if result.before and abs(result.after / result.before - 1) >= MATERIAL:
+        return f"changed {what} of {label} by {result.after / result.before - 1:+.1%}"
+    return f"moved {percent(result.size)} of {what} of {label} between periods"
+
+
+def _is_a_repair(result: Effect) -> bool:
+    """A change that leaves nearly all of history alone is aimed at particular data."""
+    return result.periods >= 20 and len(result.days) <= result.periods / 3
+
+
+def _not_in_effect(lab: Lab, before: Lab, guilty: str, shown: str) -> str | None:
+    """Why production does not show the change, if it does not."""
+    built = [
+        m for m in (guilty, *lab.models_below(guilty)) if m in lab.catalog and m in before.graph
+    ]
+    for model in built:
+        columns = shared_columns(
+            lab, lab.catalog[model], *(v.live.describe(ref(model)) for v in (before, lab))
+        )
+        stick = yardstick(lab, model, columns)
+        held = stick.take(lab.world, ref(model, "stored"))
+        old, new = (stick.take(version.live, ref(model)) for version in (before, lab))
+        days = sorted(held)[-2:] if lab.graph[model].is_incremental else held
+        held, old, new = ({d: side[d] for d in days if d in side} for side in (held, old, new))
+        if distance(stick, old, new).size == 0:
+            continue
+        if distance(stick, old, held).size < distance(stick, new, held).size / 2:
+            return _UNBUILT
+        if lab.graph[model].is_incremental and not lab.options.memory:
+            return "it applies from then on only"
+        return None
+    return None
+
+
+def _evidence(
+    before: Lab, after: Lab, model: str, result: Effect, short: str
+) -> tuple[Evidence, ...]:
+    total = fill("count(*)") if result.measure == "rows" else fill("sum($c)", c=col(result.measure))
+    query = fill("select $total as total from $t as t", total=total, t=ref(model))
+    return tuple(
+        version.live.show(
+            query,
+            f"On today's data, the SQL {side} {short} gives {value:,.0f} for {result.measure}",
+        )
+        for version, side, value in ((before, "before", result.before), (after, "of", result.after))
+    )
+
+
+def _cured_by(lab: Lab, before: Lab, guilty: str) -> Callable[[Symptom], bool]:
+    below = {guilty, *lab.graph.descendants(guilty)}
+
+    def explains(symptom: Symptom) -> bool:
+        if symptom.asset not in below:
+            return False
+        if "join" not in symptom.metric and "match" not in symptom.metric:
+            return True
+        known = symptom.asset in before.graph
+        probes = [
+            join_probe(v, symptom.asset, symptom.subject) if known else None for v in (before, lab)
+        ]
+        if probes[0] is None or probes[1] is None:
+            return True
+        old, new = (
+            matches(version.live, probe, window(lab, probe.side, symptom.days))
+            for version, probe in ((before, probes[0]), (lab, probes[1]))
+        )
+        better = old.matched / max(old.rows, 1) - new.matched / max(new.rows, 1)
+        return better > 0.005 or (old.doubled == 0 < new.doubled)
+
+    return explains
+
+
+def _revert(
+    case: Case, commit: Commit, before: Lab, shown: str
+) -> tuple[Revert | None, str | None, int | None]:
+    """The fewest of the commit's changes that bring the old result back, and the first's line."""
+    lab, code = case.lab, case.code
+    paths = _modified(case, commit, _files(lab, [shown]))
+    texts = {path: code.read(path) or "" for path in paths}
+    every = []
+    for path in paths:
+        versions = (code.read(path, commit.parent) or "", code.read(path, commit.sha) or "")
+        found = hunks(path, *versions, texts[path])
+        if found is None:
+            return None, path, None
+        every += found
+    if not every:
+        return None, paths[0], None
+    chosen = every
+    for hunk in every if 1 < len(every) <= _MAX_TRIALS else ():
+        try:
+            trial = lab.for_code(code.edited(undone([hunk], texts)))
+        except DbtError:
+            continue
+        if effect(before, trial, shown).size == 0:
+            chosen = [hunk]
+            break
+    title = f'Take back what commit {commit.sha[:8]} ("{commit.subject}") did to the result'
+    return Revert(undone(chosen, texts), before, title), chosen[0].path, chosen[0].start + 1

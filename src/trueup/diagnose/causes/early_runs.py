@@ -1,0 +1,191 @@
+"""early_run: a table was built before its input was complete, or missed late rows."""
+
+from dataclasses import replace
+from datetime import date, datetime
+
+from trueup.diagnose.case import Case, harmless, overlap
+from trueup.diagnose.onset import first_of
+from trueup.domain.incidents import Cause, CauseKind, Evidence, Symptom
+from trueup.graph.trees import ref
+from trueup.lab.arrival import last_settled
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.reconcile import after_next_run, held_and_given, reconcile
+from trueup.lab.tables import Table, readable, table_of
+from trueup.lab.words import days_in_words, duration, percent, when
+from trueup.sql.build import count_if, fill
+from trueup.sql.time import DAY, midnight
+
+# Causes that also make a model's SQL give more than the model holds.
+_UPSTREAM: tuple[CauseKind, ...] = (
+    "duplicate_rows",
+    "time_shift",
+    "unit_change",
+    "schema_change",
+    "run_failure",
+    "code_change",
+)
+
+
+def early_run(case: Case, symptom: Symptom) -> Finding | None:
+    lab, model = case.lab, symptom.asset
+    above = [*lab.graph.ancestors(model), model]
+    for finding in case.found(above, *_UPSTREAM, "early_run"):
+        if not finding.harmless and overlap(finding.days, symptom.days):
+            return finding
+    table, found = table_of(lab, model), reconcile(lab, model)
+    assert table.event
+    source = readable(lab, table.follows) if table.follows else None
+    newest = max((day for day, (held, _) in found.days.items() if held), default=date.min)
+    days = tuple(day for day in symptom.days if day <= newest)
+    unfilled = _beyond_a_plain_run(case, model, symptom.days)
+    late = _late_rows(lab, source, days) if source and days else None
+    missing = sum(found.missing(day) for day in days) / max(1, sum(found.days[d][1] for d in days))
+    explained = late is not None and late[0] >= 0.4 * missing
+
+    if unfilled:
+        days = unfilled
+    elif not (explained or (days and _is_unusual(lab, table, source, days, newest, missing))):
+        return _not_run(case, symptom, newest)
+    else:
+        days = tuple(day for day in days if day < newest or explained or len(days) == 1)
+    held, given = (sum(found.days[day][side] for day in days) for side in (0, 1))
+    unit = "rows" if found.column is None else found.column
+    near = table.event.from_day(days[0] - 3 * DAY, days[-1] + DAY)
+    claim = f"On {days_in_words(days)} it holds {held:,.0f} {unit}, and its SQL gives {given:,.0f}"
+    evidence = [lab.world.show(held_and_given(lab, model, near), claim)]
+    cause = Cause(kind="early_run", asset=model, since=midnight(days[0], lab.options.zone))
+    summary = f"{lab.label(model)} is {percent(1 - held / given)} short on {days_in_words(days)}"
+    if late and explained:
+        _, since, first_load, proof = late
+        evidence.append(proof)
+        cause = cause.but(since=since or cause.since, first_bad_load=first_load)
+        summary += f": it was built before late rows of {lab.label(table.follows or model)} landed"
+    else:
+        summary += ": it was built before its input was complete"
+    if unfilled:
+        summary += ", and a plain run will not pick them up"
+    finding = Finding(cause.but(evidence=tuple(evidence)), summary, days)
+    # Models that read the same late rows in the same run share the fault.
+    for earlier in case.found(lab.graph.assets, "early_run"):
+        same = table_of(lab, earlier.cause.asset).follows == table.follows
+        if same and not earlier.harmless and earlier.days and overlap(earlier.days, days):
+            return replace(earlier, days=tuple(sorted({*earlier.days, *days})))
+    return finding
+
+
+def _beyond_a_plain_run(case: Case, model: str, days: tuple[date, ...]) -> tuple[date, ...]:
+    """The short days that the model's `is_incremental()` filter will never go back to."""
+    lab = case.lab
+    if not lab.graph[model].is_incremental:
+        return ()
+    now = reconcile(lab, model)
+    rows = after_next_run(lab, case.incremental, model)
+    if rows is None:
+        newest = max((day for day, (held, _) in now.days.items() if held), default=date.min)
+        return tuple(day for day in days if day < newest)
+    then = reconcile(lab, model, rows)
+    return tuple(
+        day
+        for day in days
+        if then.missing(day) >= 0.2 * now.missing(day) and then.share(day) >= 0.005
+    )
+
+
+def _late_rows(
+    lab: Lab, source: Table, days: tuple[date, ...]
+) -> tuple[float, datetime | None, datetime | None, Evidence] | None:
+    """The share of those days' rows that landed far later than rows normally do."""
+    if not (source.event and source.load):
+        return None
+    wait = fill("$l - $e", l=source.load.seconds(), e=source.event.seconds())
+    before = source.event.from_day(days[0] - 21 * DAY, days[0])
+    query = fill(
+        "select quantile_cont($w, 0.9) from $t where $b", w=wait, t=ref(source.id), b=before
+    )
+    usual = lab.world.one(query)[0]
+    if usual is None:
+        return None
+    limit = round(max(usual, 0) * 1.1 + 1800)
+    is_late, on_days = fill("$w > $limit", w=wait, limit=limit), source.event.on_days(days)
+    query = fill(
+        """select $days as short_day, $late as late_rows, count(*) as all_rows
+           from $t where $days or $before group by 1 order by 1""",
+        days=on_days,
+        late=count_if(is_late),
+        t=ref(source.id),
+        before=before,
+    )
+    shown = lab.world.show(query, "")
+    if len(shown.result) < 2:
+        return None
+    (was, of), (late, rows) = ([float(v or 0) for v in row[1:]] for row in shown.result)
+    onset = first_of(lab, source, is_late, on_days)
+    claim = f"{late:,.0f} of {rows:,.0f} source rows landed more than {duration(limit)} late"
+    if onset.first_load and not was:
+        claim += f", from {when(onset.first_load, lab.options.zone)} on"
+    proof: Evidence = shown.but(claim=claim)
+    if was:
+        return late / rows - 1.5 * was / of, None, None, proof
+    return late / rows, onset.since, onset.first_load, proof
+
+
+def _is_unusual(
+    lab: Lab,
+    table: Table,
+    source: Table | None,
+    days: tuple[date, ...],
+    newest: date,
+    missing: float,
+) -> bool:
+    """For a gap that the next run will fill: is it more than rows that arrived on time since?"""
+    if missing < 0.05:
+        return False
+    if source is None or source.load is None:
+        return days[0] < newest or missing <= 0.6
+    assert source.event and table.event
+    # If the model is just behind, it holds every row that was loaded before its newest one.
+    cut = table.last if table.event.has_hours else midnight(newest, lab.options.zone)
+    assert cut
+    query = fill(
+        "select $later, count(*) from $t where $days",
+        later=count_if(source.load.compare(">=", cut)),
+        t=ref(source.id),
+        days=source.event.on_days(days),
+    )
+    later, rows = lab.world.one(query)
+    return bool(missing > 1.3 * later / max(rows, 1) + 0.02)
+
+
+def _not_run(case: Case, symptom: Symptom, newest: date) -> Finding:
+    """The model is merely behind. That is a fault once a run is plainly overdue."""
+    lab, model = case.lab, symptom.asset
+    table, asset = table_of(lab, model), lab.graph[model]
+    behind = tuple(day for day in symptom.days if day > newest)
+    peers = [
+        other
+        for other in lab.models_below(table.follows or model)
+        if lab.graph[other].holds_rows
+        and (peer := readable(lab, other))
+        and peer.last
+        and lab.day_of(peer.last) >= last_settled(lab, model)
+    ]
+    slow = {"weekly", "monthly", "manual"} & set(asset.tags)
+    if slow or len(behind) < (2 if peers else 3):
+        return harmless(symptom, "")
+    assert table.event
+    near = table.event.from_day(behind[0] - 3 * DAY, behind[-1] + DAY)
+    claim = f"It holds nothing of {days_in_words(behind)}, for which its SQL gives rows"
+    evidence = lab.world.show(held_and_given(lab, model, near), claim)
+    if earlier := [f for f in case.found(lab.graph.assets, "run_failure") if f.days == behind]:
+        return earlier[0]
+    return Finding(
+        Cause(
+            kind="run_failure",
+            asset=model,
+            since=midnight(behind[0], lab.options.zone),
+            evidence=(evidence,),
+        ),
+        f"{lab.label(model)} has not been run for {len(behind)} days, though its input has arrived",
+        behind,
+    )

@@ -1,0 +1,302 @@
+"""format_change: the keys on one side of a join changed shape."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from sqlglot import exp
+
+from trueup.diagnose.onset import Onset, first_of, slice_of
+from trueup.diagnose.recovery import find_maps, outline, respellings
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.incidents import Cause, Evidence, Symptom
+from trueup.graph.tracing import Flow, Ref
+from trueup.graph.trees import ref
+from trueup.lab.corrections import Lookup, Rewrite, corrected
+from trueup.lab.findings import Finding, Gauge, Link
+from trueup.lab.lab import Lab
+from trueup.lab.matches import Matches, match_rate, matches, partners, window
+from trueup.lab.probes import JoinProbe, Key, join_probe
+from trueup.lab.tables import table_of
+from trueup.lab.words import listed, percent
+from trueup.lab.world import World
+from trueup.sql.build import Node, col, count_if, fill, lit
+from trueup.sql.shapes import in_words, shape, text
+from trueup.sql.time import DAY
+
+_MAX_SHAPES = 40
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A source column that feeds one side of the join. `probe` has that side as its own."""
+
+    column: Ref
+    probe: JoinProbe
+    key: Key
+    is_own_side: bool
+    foreign: list[str]  # shapes that it has and the other side does not
+    known: list[str]
+
+
+def suspects(lab: Lab, probe: JoinProbe, symptom: Symptom) -> list[Suspect]:
+    found = []
+    for own, side in ((True, probe), (False, probe.reversed())):
+        for key in side.keys:
+            for column, flow in key.own_origins.items():
+                kind = lab.kinds(column.asset).get(column.column)
+                if flow < Flow.AGGREGATE and kind in ("text", "integer"):
+                    shapes = _shapes(lab, side, key, column, symptom.days)
+                    found.append(Suspect(column, side, key, own, *shapes))
+
+    def likelihood(suspect: Suspect) -> tuple[bool, ...]:
+        then = lab.remembered(suspect.column.asset).shapes.get(suspect.column.column)
+        changed = then is not None and not set(then) & set(suspect.foreign)
+        odd = any(s != s.strip() or s.startswith("<") for s in suspect.foreign)
+        larger = table_of(lab, suspect.column.asset).rows >= max(
+            table_of(lab, other.column.asset).rows for other in found
+        )
+        return bool(suspect.foreign), bool(suspect.known), changed, odd, larger
+
+    return sorted(found, key=likelihood, reverse=True)
+
+
+def _shapes(
+    lab: Lab, probe: JoinProbe, key: Key, column: Ref, days: tuple[date, ...]
+) -> tuple[list[str], list[str]]:
+    table = table_of(lab, column.asset)
+    query = fill(
+        """select $shape, min(first_day), sum(n) from (
+               select $c, min($day) as first_day, count(*) as n from $t
+               where $c is not null group by 1) as k
+           group by 1 order by 3 desc limit $most""",
+        shape=shape(col(column.column)),
+        c=col(column.column),
+        day=table.event.day() if table.event else fill("cast(null as date)"),
+        t=ref(table.id),
+        most=_MAX_SHAPES,
+    )
+    own = lab.world.rows(query)
+    query = fill(
+        """select form from (select $shape as form, n, partners from $rows as s) as s
+           where form not in (select $theirs from (select distinct $k as k from $o as o) as o
+                              where k is not null)
+           group by 1 having sum(case when partners = 0 then n else 0 end) >= 0.8 * sum(n)""",
+        shape=shape(key.own),
+        rows=partners(probe, window(lab, probe.side)),
+        theirs=shape(fill("k")),
+        k=key.other,
+        o=probe.other.rows,
+    )
+    strange = {row[0] for row in lab.live.rows(query)}
+    start = min((row[1] for row in own if row[1]), default=date.max)
+    new = [s for s, first, _ in own if days and first and first >= days[0] - 3 * DAY > start]
+    copied = key.own_origins[column] is Flow.COPY
+    foreign = [s for s in new if s in strange or (strange and not copied)]
+    # Otherwise changed in place, in rows of any age. Staging may have changed the case since.
+    foreign = foreign or [
+        s for s, *_ in own if s in strange or (s.swapcase() in strange and not copied)
+    ]
+    return foreign, [s for s, *_ in own if s not in foreign]
+
+
+def is_plainly_new(suspect: Suspect) -> bool:
+    """False for a number that has merely grown a digit, as it does in a dimension that lags."""
+    longest = max(map(len, suspect.known), default=0)
+    outlines = {outline(known) for known in suspect.known}
+    return any(outline(s) not in outlines or len(s) != longest + 1 for s in suspect.foreign)
+
+
+def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) -> Finding | None:
+    where = window(lab, probe.side, symptom.days)
+    standing = symptom.expected is None
+    lost = now.rows * (symptom.expected or 1) - now.matched
+    candidates = suspects(lab, probe, symptom)
+    refused: list[str] = []
+    for suspect in candidates:
+        if standing and not suspect.foreign:
+            continue
+        tried = [
+            (gained, fix, proof)
+            for fix, proof in _corrections(lab, suspect, symptom, refused)
+            if (gained := _gain(lab, probe, where, now, fix)) > 0
+        ]
+        # A map is proof of what a key means, where a respelling could match by chance.
+        maps = [entry for entry in tried if isinstance(entry[1], Lookup)]
+        if best := max(maps or tried, key=lambda entry: entry[0], default=None):
+            gained, fix, proof = best
+            if standing and gained < _worth_raising(lab, suspect) * now.rows:
+                continue
+            if standing or gained >= 0.3 * lost:
+                low = symptom.low if symptom.low else (now.matched + gained) / now.rows - 0.001
+                finding = _finding(lab, probe, symptom, suspect, fix, proof, refused)
+                if len(maps) > 1 and not _agree(lab, [entry[1] for entry in maps]):
+                    return replace(finding, corrections=(), notes=("No fix: two maps disagree.",))
+                return replace(finding, gauge=match_gauge(probe, symptom, low))
+    first = candidates[0] if candidates else None
+    if first and first.foreign and is_plainly_new(first):
+        timeless = (
+            first.probe.side.time is None and now.matched <= 0.95 * now.rows and probe.forward
+        )
+        if (
+            not standing
+            or now.matched <= 0.02 * now.rows
+            or (timeless and first.known and first.is_own_side)
+        ):
+            finding = _finding(lab, probe, symptom, first, None, (), refused)
+            note = "No fix: no respelling and no one-to-one map table brings the keys back."
+            return replace(finding, notes=(note,))
+    return None
+
+
+def _worth_raising(lab: Lab, suspect: Suspect) -> float:
+    """For a loss with no start. Facts keep their past, so there it must be large to be news."""
+    return 0.1 if suspect.is_own_side and table_of(lab, suspect.column.asset).event else 0.01
+
+
+def _corrections(
+    lab: Lab, suspect: Suspect, symptom: Symptom, refused: list[str]
+) -> list[tuple[Rewrite | Lookup, tuple[Evidence, ...]]]:
+    probe, key, column = suspect.probe, suspect.key, suspect.column
+    valid = fill(
+        "select distinct $k as k from $o as o where $k is not null",
+        k=text(key.other),
+        o=probe.other.rows,
+    )
+    days = symptom.days if suspect.is_own_side else ()
+    new = fill("$s in ($f)", s=shape(key.own), f=[lit(s) for s in suspect.foreign] or [lit("")])
+    orphans = fill(
+        "select distinct $k as k from $rows as s where partners = 0 and $new",
+        k=text(key.own),
+        rows=partners(probe, window(lab, probe.side, days)),
+        new=new if suspect.foreign and key.own_origins[column] is Flow.COPY else exp.true(),
+    )
+    found: list[tuple[Rewrite | Lookup, tuple[Evidence, ...]]] = []
+    if suspect.foreign or suspect.is_own_side:
+        maps, why_not = find_maps(lab, column, orphans, valid)
+        refused += why_not
+        found += [(lookup, (proof,)) for lookup, proof in maps]
+    good = valid
+    if key.own_origins[column] is not Flow.COPY and suspect.known:
+        good = fill(
+            "select $c as k from $t where $shape = $usual",
+            c=col(column.column),
+            t=ref(column.asset),
+            shape=shape(col(column.column)),
+            usual=suspect.known[0],
+        )
+    fixes = respellings(lab, column, suspect.foreign, suspect.known, good)
+    return [*found, *((fix, ()) for fix in fixes)]
+
+
+def _gain(lab: Lab, probe: JoinProbe, where: Node, now: Matches, fix: Rewrite | Lookup) -> int:
+    try:
+        after = matches(corrected(lab, lab.live, fix), probe, where)
+    except BudgetError:
+        raise
+    except QueryError:
+        return 0  # such as a cast that the new spelling breaks
+    fans_out = now.doubled == 0 and now.matched > 50 and after.doubled > 0
+    return 0 if fans_out else after.matched - now.matched
+
+
+def _agree(lab: Lab, maps: list[Rewrite | Lookup]) -> bool:
+    first, *others = (fix.pairs() for fix in maps if isinstance(fix, Lookup))
+    query = """select count(*) from $a as a join $b as b on a.new_key = b.new_key
+               where cast(a.old_key as text) <> cast(b.old_key as text)"""
+    return not any(lab.world.one(fill(query, a=first, b=other))[0] for other in others)
+
+
+def match_gauge(probe: JoinProbe, symptom: Symptom, low: float) -> Gauge:
+    def measure(lab: Lab, world: World) -> float:
+        same = join_probe(lab, probe.model, probe.label)
+        if same is None:
+            raise QueryError(f"the join of {probe.label} is no longer in the model")
+        return float(world.one(match_rate(same, window(lab, same.side, symptom.days)))[0] or 0)
+
+    return Gauge(f"match rate of {probe.label}", measure, low=low)
+
+
+def unmatched(lab: Lab, probe: JoinProbe, symptom: Symptom) -> Evidence:
+    query = fill(
+        """select coalesce(sum(case when partners = 0 then n end), 0) as without_partner,
+                  coalesce(sum(n), 0) as all_rows from $rows as s""",
+        rows=partners(probe, window(lab, probe.side, symptom.days)),
+    )
+    usual = f"; {percent(1 - symptom.expected)} is usual" if symptom.expected else ""
+    return lab.world.show(
+        query,
+        lambda k, n: (
+            f"{k:,} of {n:,} rows of {probe.side.label} find no row of {probe.other.label}{usual}"
+        ),
+    )
+
+
+def consequence(lab: Lab, probe: JoinProbe, own_side: bool = True) -> str:
+    if probe.label.startswith("the test"):
+        return f"they no longer match {probe.other.label if own_side else probe.side.label}"
+    effect = "drops" if probe.drops else "finds no match for"
+    whom = "them" if own_side else f"their rows of {probe.side.label}"
+    return f"the join in {lab.label(probe.model)} {effect} {whom}"
+
+
+def _finding(
+    lab: Lab,
+    probe: JoinProbe,
+    symptom: Symptom,
+    suspect: Suspect,
+    fix: Rewrite | Lookup | None,
+    proof: tuple[Evidence, ...],
+    refused: list[str],
+) -> Finding:
+    column, table = suspect.column, table_of(lab, suspect.column.asset)
+    c = col(column.column)
+    if suspect.foreign:
+        bad = fill("$s in ($f)", s=shape(c), f=[lit(s) for s in suspect.foreign])
+    else:
+        assert isinstance(fix, Lookup)
+        bad = fill("$c in (select new_key from $pairs as m)", c=text(c), pairs=fix.pairs())
+    onset = first_of(lab, table, bad) if symptom.days else Onset()
+    since = fill("not $h", h=onset.healthy) if onset.healthy else exp.true()
+    forms = list(dict.fromkeys(in_words(s) for s in suspect.foreign))
+    became = listed(forms, most=2) if forms else "new ids"
+    query = "select $bad as changed, count($c) as with_value from $t where $since"
+    share = lab.world.show(
+        fill(query, bad=count_if(bad), c=c, t=ref(table.id), since=since),
+        lambda k, n: (
+            f"{k:,} of {n:,} {column.column} values are {became}"
+            + (f"; the others are {in_words(suspect.known[0])}" if suspect.known and forms else "")
+        ),
+    )
+    changed, rows = (float(value or 0) for value in share.result[0])
+    part = slice_of(lab, table, bad, since, skip=column.column)
+    fixes: list[Rewrite | Lookup] = [fix] if fix else []
+    if isinstance(fix, Rewrite) and onset.healthy is not None:
+        # For when the same spelling was always there in a few rows that never counted.
+        template = "case when $old then $c else $new end"
+        later = fill(template, old=onset.healthy, c=c, new=fix.values[column.column])
+        fixes.append(replace(fix, values={column.column: later}))
+    theirs = [r for r, flow in suspect.key.other_origins.items() if flow is Flow.COPY]
+    link = None
+    if len(theirs) == 1 and len(probe.keys) == 1:
+        is_many = table.key != (column.column,) or table_of(lab, theirs[0].asset).key == (
+            theirs[0].column,
+        )
+        link = Link(column, theirs[0], tuple(suspect.known)) if is_many else Link(theirs[0], column)
+    return Finding(
+        Cause(
+            kind="format_change",
+            asset=column.asset,
+            column=column.column,
+            slice=str(part) if part else None,
+            since=onset.since,
+            first_bad_load=onset.first_load,
+            evidence=(unmatched(lab, probe, symptom), share, *onset.evidence, *proof),
+            ruled_out=tuple(dict.fromkeys(refused)),
+        ),
+        f"{percent(changed / max(rows, 1))} of {lab.label(column.asset, column.column)} values "
+        f"became {became}, and {consequence(lab, probe, suspect.is_own_side)}",
+        onset.days,
+        corrections=tuple(fixes),
+        healthy=onset.healthy,
+        link=link,
+    )

@@ -1,0 +1,234 @@
+"""Why rows stopped finding their partner: the keys changed, or the partner is gone."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from trueup.diagnose.case import Case, harmless, on_same_days, overlap
+from trueup.diagnose.causes.arrivals import short_days
+from trueup.diagnose.causes.formats import consequence, format_change, unmatched
+from trueup.diagnose.causes.nulls import surge
+from trueup.domain.incidents import Cause, Symptom
+from trueup.graph.tracing import Flow, Ref
+from trueup.graph.trees import ref
+from trueup.lab.arrival import last_settled
+from trueup.lab.compare import agree
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.matches import Matches, matches, partners, window
+from trueup.lab.probes import JoinProbe, declared_label, join_probe
+from trueup.lab.reconcile import reconcile
+from trueup.lab.tables import is_dimension, table_of
+from trueup.lab.words import percent
+from trueup.sql.build import col, fill
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY, midnight
+
+# With no history to say otherwise, a loss this large is taken for a fault.
+_LARGE_STANDING_LOSS = 0.08
+
+
+def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
+    lab = case.lab
+    probe = join_probe(lab, symptom.asset, symptom.subject)
+    assert probe
+    standing = symptom.expected is None
+    if earlier := _already_explained(case, probe, symptom):
+        return harmless(symptom, "") if standing else earlier
+    now = matches(lab.live, probe, window(lab, probe.side, symptom.days))
+    if not now.rows:
+        return harmless(symptom, "")
+    if symptom.low and now.matched / now.rows >= symptom.low:
+        return _out_of_date(lab, probe, symptom)
+    found = (
+        (None if standing else _placeholder(lab, probe, symptom, now))
+        or format_change(lab, probe, symptom, now)
+        or _missing_partner(case, probe, symptom, now)
+    )
+    return found or harmless(symptom, "")
+
+
+def _already_explained(case: Case, probe: JoinProbe, symptom: Symptom) -> Finding | None:
+    columns = {o for key in probe.keys for o in (*key.own_origins, *key.other_origins)}
+    theirs = {o.asset for key in probe.keys for o in key.other_origins}
+    for finding in case.findings:
+        cause = finding.cause
+        if finding.harmless or not overlap(finding.days, symptom.days):
+            continue
+        if Ref(cause.asset, cause.column or "") in columns and cause.kind != "duplicate_rows":
+            return finding
+        gap = cause.kind in ("stale_source", "partial_load", "missing_keys")
+        if gap and cause.asset in theirs:
+            lags = is_dimension(case.lab, table_of(case.lab, cause.asset)) and probe.forward
+            return None if lags and cause.kind != "missing_keys" else finding
+    return None
+
+
+def _out_of_date(lab: Lab, probe: JoinProbe, symptom: Symptom) -> Finding:
+    """The sources match, so a model in between does not hold what its SQL gives."""
+    settled = (
+        lab.today - 2 * DAY if probe.side.follows is None else last_settled(lab, probe.side.follows)
+    )
+    if symptom.days and symptom.days[0] > settled:
+        return harmless(symptom, "")  # its next run is not due yet
+    for model in (*lab.graph.ancestors(probe.model), probe.model):
+        stored = (
+            lab.graph[model].kind == "model" and model in lab.catalog and not lab.is_root(model)
+        )
+        if stored and not agree(lab, model, lab.world, lab.world.running([model])):
+            since = midnight(symptom.days[0], lab.options.zone) if symptom.days else None
+            evidence = (unmatched(lab, probe, symptom),)
+            return Finding(
+                Cause(kind="early_run", asset=model, since=since, evidence=evidence),
+                f"{lab.label(model)} was built before its input or its code was what it is now, "
+                f"and {consequence(lab, probe, own_side=False)}",
+            )
+    return harmless(symptom, "")
+
+
+def _placeholder(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) -> Finding | None:
+    """One and the same key in nearly all of the lost rows is no key at all."""
+    origins = [o for key in probe.keys for o, flow in key.own_origins.items() if flow is Flow.COPY]
+    if len(origins) != 1 or len(probe.keys) != 1 or now.keys < 50:
+        return None
+    commonest = fill(
+        "select $k as k, sum(n) as n from $rows as s where partners = 0 group by 1 order by 2 desc limit 1",
+        k=text(probe.keys[0].own),
+        rows=partners(probe, window(lab, probe.side, symptom.days)),
+    )
+    table, name = table_of(lab, origins[0].asset), origins[0].column
+    top = lab.world.rows(fill("select n from $c as c", c=commonest))
+    lost = now.rows * (symptom.expected or 1) - now.matched
+    if not top or top[0][0] < max(0.8 * lost, 20 * now.rows / now.keys) or name in table.segments:
+        return None
+    bad = fill("$c in (select k from $top as c)", c=text(col(name)), top=commonest)
+    rates = symptom.but(observed=float(top[0][0]) / now.rows, expected=0)
+    return surge(lab, table, name, bad, rates, "holds one placeholder")
+
+
+def _missing_partner(
+    case: Case, probe: JoinProbe, symptom: Symptom, now: Matches
+) -> Finding | None:
+    lab = case.lab
+    pairs = [
+        (k, o) for k in probe.keys for o, flow in k.other_origins.items() if flow < Flow.AGGREGATE
+    ]
+    if not pairs or now.rows - now.matched < 3:
+        return None
+    key, column = min(pairs, key=lambda p: p[1].column not in table_of(lab, p[1].asset).key)
+    table = table_of(lab, column.asset)
+    evidence = unmatched(lab, probe, symptom)
+    drops = [s for s in case.on(table.id, "row_count") if s.subject == "drop"]
+    dimension = is_dimension(lab, table)
+    if symptom.days and drops and overlap(drops[0].days, symptom.days) and not dimension:
+        return short_days(lab, table, drops[0].days, evidence)
+    looked_up = now.doubled == 0 and (dimension or table.key == (column.column,))
+    if symptom.expected is None:
+        if not (looked_up and _was_whole(case, probe, now, dimension)):
+            return None
+    elif symptom.expected < (0.5 if looked_up else 0.9) or _too_young(lab, probe, symptom, column):
+        return None
+
+    query = fill(
+        """select count(*) as unmatched_keys,
+                  count(case when k in (select $theirs from $source) then 1 end) as in_the_source
+           from (select distinct $k as k from $rows as s where partners = 0) as lost""",
+        theirs=text(col(column.column)),
+        source=ref(column.asset),
+        k=text(key.own),
+        rows=partners(probe, window(lab, probe.side, symptom.days)),
+    )
+    label = lab.label(column.asset)
+    absent = lab.live.show(query, lambda n, k: f"{n - k:,} of the {n:,} keys are not in {label}")
+    keys, present = (int(value or 0) for value in absent.result[0])
+    if present > keys / 2:  # they are in the source, and something on the way keeps them out
+        above = case.found(lab.graph.ancestors(probe.model))
+        causes = [f for f in above if not f.harmless and overlap(f.days, symptom.days)]
+        one_source = {origin.asset for _, origin in pairs} == {table.id}
+        if causes or len(probe.keys) == 1 or not one_source:
+            return next(iter(causes), None)
+    since = midnight(symptom.days[0], lab.options.zone) if symptom.days else None
+    share = percent(1 - now.matched / now.rows)
+    facts = table_of(lab, probe.side.follows) if probe.side.follows else None
+    if (
+        symptom.days
+        and not dimension
+        and facts
+        and table.event
+        and _close(lab, probe)
+        and table.rows > 100
+    ):
+        return short_days(lab, table, symptom.days, evidence)
+    stale = case.found([table.id], "stale_source", "partial_load")
+    return Finding(
+        Cause(
+            kind="missing_keys",
+            asset=table.id,
+            column=column.column,
+            since=since,
+            evidence=(evidence, absent),
+            ruled_out=("The keys have their usual shape, and no map table resolves them.",),
+        ),
+        f"{label} lacks the {column.column} of {share} of {probe.side.label}, and "
+        + consequence(lab, probe),
+        explains=on_same_days(table.id, (), "table_rows", "row_count", "freshness_hours"),
+        replaces=stale[0].cause.key if stale else None,
+        notes=("No fix: an outer join would only hide the loss. The rows must come back.",),
+    )
+
+
+def _was_whole(case: Case, probe: JoinProbe, now: Matches, dimension: bool) -> bool:
+    """For a loss with no start in the data: is there a sign that it was not always there?"""
+    lab, loss = case.lab, 1 - now.matched / now.rows
+    failed = (lab.graph.tests[s.subject or ""] for s in case.symptoms if s.metric == "dbt_test")
+    if any(declared_label(test.name) == probe.label for test in failed):
+        return True
+    for model in (probe.model, *lab.models_below(probe.model)) if probe.drops else ():
+        if lab.graph[model].holds_rows and model in lab.catalog and table_of(lab, model).event:
+            days = [(held, given) for held, given in reconcile(lab, model).days.values() if given]
+            surplus = sum(max(0, held - given) for held, given in days) / max(
+                1, sum(d[0] for d in days)
+            )
+            if surplus >= max(0.03, loss / 3):
+                return True
+    return dimension and _LARGE_STANDING_LOSS <= loss <= (0.5 if probe.drops else 0.2)
+
+
+def _lag(lab: Lab, probe: JoinProbe) -> tuple[float, float]:
+    """Seconds from a row to its first partner: the 1st and the 99th percentile."""
+    mine, theirs = probe.side.time, probe.other.time
+    if mine is None or theirs is None:
+        return 0, 0
+    own = [col(name, "s") for name in probe.side.columns]
+    query = fill(
+        """select quantile_cont(wait, 0.01), quantile_cont(wait, 0.99) from (
+               select min($theirs) - min($mine) as wait
+               from $side as s join $other as o on $condition where $where group by $own) as w""",
+        theirs=replace(theirs, of="o").seconds(),
+        mine=mine.seconds(),
+        side=probe.side.timed_rows,
+        other=probe.other.timed_rows,
+        condition=probe.condition,
+        where=window(lab, probe.side) or exp.true(),
+        own=own,
+    )
+    low, high = lab.once(("lag", probe.model, probe.label), lambda: lab.world.one(query))
+    return float(low or 0), float(high or 0)
+
+
+def _close(lab: Lab, probe: JoinProbe) -> bool:
+    """Whether the partners are events of the same moment, as an order's lines are."""
+    return probe.other.time is not None and _lag(lab, probe)[0] > -86400
+
+
+def _too_young(lab: Lab, probe: JoinProbe, symptom: Symptom, partner: Ref) -> bool:
+    """Whether the partners may simply not have happened, or not have been loaded, yet."""
+    if not symptom.days:
+        return False
+    settled = lab.today - DAY
+    if table_of(lab, partner.asset).load:
+        settled = min(settled, last_settled(lab, partner.asset))
+    wait = max(0.0, _lag(lab, probe)[1])
+    return (settled - symptom.days[0]).days < 1.25 * wait / 86400 - (1 if wait < 1800 else 0) or (
+        symptom.days[0] > settled
+    )

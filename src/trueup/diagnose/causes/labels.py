@@ -1,0 +1,202 @@
+"""new_value: a category that the project's filters and cases have never met."""
+
+import re
+from dataclasses import replace
+from math import sqrt
+
+from sqlglot import exp
+
+from trueup.diagnose.case import Case, harmless, on_same_days
+from trueup.diagnose.onset import Onset, Slice, first_of, slice_of
+from trueup.domain.incidents import Cause, Symptom
+from trueup.graph.tracing import Ref, Use
+from trueup.graph.trees import ref
+from trueup.lab.compare import matters
+from trueup.lab.corrections import Rewrite, corrected
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import profile_of, rows_in
+from trueup.lab.survey import LIFECYCLE
+from trueup.lab.tables import Table, table_of
+from trueup.lab.words import listed, percent
+from trueup.sql.build import Node, all_of, col, fill, lit
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY
+
+_IN_FLIGHT = re.compile(
+    r"pend|process(ing)?$|progress|transit|queue|await|wait|open|^new$|created|placed|initiat|draft"
+    r"|authori[sz]ed|ship|dispatch|prepar|pack|submit|schedul|invoiced|^approved|running|started",
+    re.IGNORECASE,
+)
+Shares = dict[str, tuple[float, float]]  # of each label: before, and since the new ones appeared
+
+
+def is_maturing(lab: Lab, root: str) -> bool:
+    """Whether a source's newest rows are still on their way to their final status."""
+    profile = profile_of(lab, root)
+    days = list(profile.days)
+    for (column, label), cells in profile.segments.items():
+        if LIFECYCLE.search(column) and _IN_FLIGHT.search(label) and len(days) > 10:
+            young, old = (
+                sum(rows_in(cells.get(day)) for day in some) / sum(map(profile.rows, some))
+                for some in (days[-2:], days[: len(days) // 2])
+            )
+            if young > 2 * old + 0.03:
+                return True
+    return False
+
+
+def new_value(case: Case, symptom: Symptom) -> Finding | None:
+    lab, name = case.lab, symptom.column
+    assert name
+    table, column = table_of(lab, symptom.asset), Ref(symptom.asset, name)
+    uses = lab.lineage.uses_of(column)
+    known = _known(lab, column, uses)
+    symptoms = [s for s in case.on(table.id, "new_label") if s.column == name]
+    fresh = [s.subject for s in symptoms if s.subject and s.subject not in known]
+    days = tuple(sorted({day for s in symptoms for day in s.days}))
+    related = on_same_days(table.id, days, "new_label", "segment_completeness", column=name)
+    label = lab.label(table.id, name)
+    note = f"{label} has a new value: {listed(s.subject or '' for s in symptoms)}"
+    quiet = replace(harmless(symptom, note, "new_value"), explains=related)
+    if not fresh:
+        return quiet
+
+    bad = Slice(name, tuple(fresh)).condition(table)
+    onset = first_of(lab, table, bad) if days else Onset()
+    shares, part = _shares(lab, table, name, bad, onset)
+    mapping = {new: old for new in fresh if (old := _replaced(new, fresh, shares))}
+    in_flight = [
+        v for v in fresh if _IN_FLIGHT.search(v) and not _IN_FLIGHT.search(mapping.get(v, ""))
+    ]
+    if LIFECYCLE.search(name) and in_flight == fresh and not _same_words(mapping):
+        return replace(quiet, summary="")
+    tests = [(model, use) for model, use in uses if use.values]
+    joined = any(use.role == "join" for _, use in uses)
+    if joined and not tests and (not mapping or _same_words(mapping)):
+        return quiet  # whether it finds its partner is for the join's own probe to say
+    if not (tests or joined) or not (
+        mapping or _enumerated(name, tests, shares) or _pinned(lab, column)
+    ):
+        return quiet
+
+    query = fill(
+        "select $c as label, count(*) as all_rows from $t where $bad group by 1 order by 1",
+        c=text(col(name)),
+        t=ref(table.id),
+        bad=bad,
+    )
+    share = sum(shares[value][1] for value in fresh if value in shares)
+    claim = f"{listed(fresh)} makes up {percent(share)} of rows since it first appeared"
+    slips = ""
+    if tests:
+        model, use = min(tests, key=lambda test: not set(mapping.values()) & set(test[1].values))
+        slips = f", which slips past the {use.role} in {lab.label(model)}"
+    instead = f" in place of {listed(mapping.values())}" if mapping else ""
+    finding = Finding(
+        Cause(
+            kind="new_value",
+            asset=table.id,
+            column=name,
+            slice=str(part) if part else None,
+            since=onset.since,
+            first_bad_load=onset.first_load,
+            evidence=(lab.world.show(query, claim), *onset.evidence),
+        ),
+        f"{label} now holds {listed(fresh)}{instead}{slips}",
+        onset.days,
+        explains=related,
+        healthy=onset.healthy,
+    )
+    if len(mapping) < len(fresh) or table.kinds[name] != "text":
+        note = "No fix: the data does not show which old value it stands for, if any."
+        return replace(finding, notes=(note,))
+    cases = [exp.If(this=lit(new), true=lit(old)) for new, old in mapping.items()]
+    fix = Rewrite(
+        table.id,
+        {name: exp.Case(this=col(name), ifs=cases, default=col(name))},
+        title=f"Read {listed(mapping)} as {listed(mapping.values())} in {label}",
+        why=f"The source has renamed {'these values' if len(mapping) > 1 else 'a value'}.",
+    )
+    damaging = matters(lab, table.id, corrected(lab, lab.live, fix))
+    return replace(finding, corrections=(fix,), harmless=not damaging)
+
+
+def _accepted_values(lab: Lab, column: Ref) -> list[list[object]]:
+    return [
+        test.arguments.get("values") or []
+        for found in (column, *lab.lineage.downstream(column))
+        for test in lab.graph.tests_of(found.asset)
+        if test.kind == "accepted_values" and (test.column or "").lower() == found.column.lower()
+    ]
+
+
+def _known(lab: Lab, column: Ref, uses: list[tuple[str, Use]]) -> set[str]:
+    accepted = {str(value) for values in _accepted_values(lab, column) for value in values}
+    return accepted | {value for _, use in uses for value in use.values}
+
+
+def _pinned(lab: Lab, column: Ref) -> bool:
+    return bool(_accepted_values(lab, column))
+
+
+def _enumerated(name: str, tests: list[tuple[str, Use]], shares: Shares) -> bool:
+    """Whether the SQL sorts the column's values, as opposed to picking one out of many."""
+    named = {value.lower() for _, use in tests for value in use.values}
+    covered = [before for label, (before, _) in shares.items() if label.lower() in named]
+    return bool(LIFECYCLE.search(name) or re.search("type|kind", name)) or (
+        len(covered) > 1 or sum(covered) > 0.7
+    )
+
+
+def _shares(
+    lab: Lab, table: Table, name: str, bad: Node, onset: Onset
+) -> tuple[Shares, Slice | None]:
+    if onset.since is None or table.event is None:
+        then, profile = lab.remembered(table.id).shares.get(name, {}), profile_of(lab, table.id)
+        rows = profile.total("rows")
+        now = {k: sum(map(rows_in, v.values())) / rows for k, v in profile.labels(name).items()}
+        return {k: (then.get(k, 0), now.get(k, 0)) for k in {*then, *now}} | {"": (0, rows)}, None
+    after = all_of(
+        [table.event.compare(">=", onset.since), table.event.from_day(None, onset.days[-1] + DAY)]
+    )
+    if table.load and onset.first_load:
+        after = all_of([after, table.load.compare(">=", onset.first_load)])
+    part = slice_of(lab, table, bad, after, skip=name)
+    query = fill(
+        """select $c, count(case when $before then 1 end), count(case when $after then 1 end)
+           from $t where ($before or $after) and $inside and $c is not null group by 1""",
+        c=text(col(name)),
+        before=table.event.from_day(onset.days[0] - 28 * DAY, onset.days[0]),
+        after=after,
+        inside=part.condition(table) if part else exp.true(),
+        t=ref(table.id),
+    )
+    found = lab.world.rows(query)
+    before, since = (max(1, sum(row[i] for row in found)) for i in (1, 2))
+    return {label: (a / before, b / since) for label, a, b in found} | {"": (0, since)}, part
+
+
+def _words(label: str) -> str:
+    return re.sub(r"[\W_]+", "", label.casefold())
+
+
+def _same_words(mapping: dict[str, str]) -> bool:
+    return bool(mapping) and all(_words(new) == _words(old) for new, old in mapping.items())
+
+
+def _replaced(new: str, fresh: list[str], shares: Shares) -> str | None:
+    """The old label that this one took over from: spelt alike, or gone as this one came."""
+    olds = {label: share for label, share in shares.items() if label not in fresh and share[0] > 0}
+    alike = [old for old in olds if _words(old) == _words(new)]
+    if len(alike) == 1:
+        return alike[0]
+    share, rows = shares.get(new, (0, 0))[1], shares[""][1]
+    heirs = [
+        old
+        for old, (before, after) in olds.items()
+        if after <= 0.1 * before
+        and before * rows >= 10
+        and abs(share - (before - after)) <= 0.2 * before + 3 * sqrt(before * (1 - before) / rows)
+    ]
+    return heirs[0] if len(heirs) == 1 else None

@@ -1,0 +1,146 @@
+"""null_surge: a column stopped being filled, or holds a placeholder."""
+
+from sqlglot import exp
+
+from trueup.diagnose.case import Case, harmless, on_same_days
+from trueup.diagnose.causes.renames import moved_to_new_column
+from trueup.diagnose.onset import rate_onset, slice_of
+from trueup.domain.incidents import Cause, Symptom
+from trueup.graph.tracing import Ref
+from trueup.graph.trees import ref
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import is_blank, period
+from trueup.lab.survey import LIFECYCLE
+from trueup.lab.tables import Table, table_of
+from trueup.lab.words import percent
+from trueup.sql.build import Node, col, count_if, fill
+from trueup.sql.kinds import TEMPORAL
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY, TimeColumn
+
+_COMMON = 0.15  # a zero or a "none" this common is an ordinary value
+
+
+def is_read(lab: Lab, column: Ref) -> bool:
+    blind = any(lab.lineage[child].gap for child in lab.graph.children(column.asset))
+    own = lab.graph[column.asset].kind == "model"
+    return bool(own or blind or lab.lineage.downstream(column) or lab.lineage.uses_of(column))
+
+
+def null_surge(case: Case, symptom: Symptom) -> Finding | None:
+    lab, name = case.lab, symptom.column
+    if not lab.is_root(symptom.asset) or name is None:
+        return None
+    table, label = table_of(lab, symptom.asset), lab.label(symptom.asset, name)
+    blank = symptom.metric == "placeholder_rate"
+    bad = is_blank(col(name), table.kinds[name]) if blank else fill("$c is null", c=col(name))
+    assert bad is not None
+    if not is_read(lab, Ref(table.id, name)):
+        return harmless(symptom, f"{label} is emptier than it was, and no model reads it")
+    if blank and (symptom.expected or 0) > _COMMON:
+        return harmless(symptom, f"{label} holds an ordinary value more often")
+    if not blank and (moved := moved_to_new_column(case, symptom)):
+        return moved
+    if symptom.days and (why := _only_young(lab, table, symptom) or _mix(lab, table, symptom, bad)):
+        return harmless(symptom, f"{label} is emptier than usual because {why}")
+    return surge(lab, table, name, bad, symptom, "holds a placeholder" if blank else "is null")
+
+
+def surge(lab: Lab, table: Table, name: str, bad: Node, symptom: Symptom, state: str) -> Finding:
+    usual = symptom.expected or 0
+    onset = rate_onset(lab, table, bad, symptom.days, usual, symptom.observed or 1)
+    where: Node = exp.true()
+    if onset.healthy is not None:
+        day, bound = period(lab, table)
+        template = "not coalesce($healthy, false) and $day <= $last and $day >= $first and $bound"
+        first, last = onset.days[0], symptom.days[-1]
+        where = fill(template, healthy=onset.healthy, day=day, first=first, last=last, bound=bound)
+    query = "select $bad as bad_rows, count(*) as all_rows from $t where $where"
+    share = lab.world.show(
+        fill(query, bad=count_if(bad), t=ref(table.id), where=where),
+        lambda k, n: f"{name} {state} in {k:,} of {n:,} rows, against {percent(usual)} before",
+    )
+    hits, rows = (float(value or 0) for value in share.result[0])
+    part = slice_of(lab, table, bad, where, skip=name)
+    days = tuple(d for d in onset.days if d <= symptom.days[-1])
+    others = on_same_days(
+        table.id, days, "new_label", "segment_completeness", "typical_value", column=name
+    )
+    own_clock = table.event is not None and table.event.name == name
+    return Finding(
+        Cause(
+            kind="null_surge",
+            asset=table.id,
+            column=name,
+            slice=str(part) if part else None,
+            since=onset.since,
+            first_bad_load=onset.first_load,
+            evidence=(share, *onset.evidence),
+        ),
+        f"{lab.label(table.id, name)} {state} in {percent(hits / max(rows, 1))} of rows"
+        + (f", those with {part}" if part else "")
+        + f"; {percent(usual)} is usual",
+        days,
+        explains=on_same_days(table.id, days, "hour_completeness", "row_count")
+        if own_clock
+        else others,
+        healthy=onset.healthy,
+    )
+
+
+def _only_young(lab: Lab, table: Table, symptom: Symptom) -> str | None:
+    """Whether the empty rows are waiting for a later step, such as a delivery."""
+    assert table.event and symptom.column
+    for name, kind in table.kinds.items():
+        if kind not in TEMPORAL or name in (table.event.name, table.load and table.load.name):
+            continue
+        later = TimeColumn(name, table.times[name], table.event.zone, table.event.business)
+        lag, waiting, empty = lab.world.one(
+            fill(
+                """select quantile_cont(case when $old then $later - $event end, 0.99),
+                          count(case when not $old and $c is null and $step is null then 1 end),
+                          count(case when not $old and $c is null then 1 end)
+                   from $t where $near""",
+                old=table.event.from_day(None, symptom.days[0]),
+                later=later.seconds(),
+                event=table.event.seconds(),
+                c=col(symptom.column),
+                step=col(name),
+                t=ref(table.id),
+                near=table.event.from_day(symptom.days[0] - 60 * DAY),
+            )
+        )
+        age = (lab.today - symptom.days[0]).days
+        if lag and lag > 1800 and age <= 1.25 * lag / 86400 + 1 and waiting >= 0.8 * empty:
+            return f"its newest rows are still waiting for their {name}"
+    return None
+
+
+def _mix(lab: Lab, table: Table, symptom: Symptom, bad: Node) -> str | None:
+    """Whether each kind of row is as empty as ever, and only the mix of kinds has moved."""
+    assert table.event
+    for name in (name for name in table.segments if name != symptom.column):
+        rows = lab.world.rows(
+            fill(
+                """select count(case when $old then 1 end), count(case when $old and $bad then 1 end),
+                          count(case when not $old then 1 end),
+                          count(case when not $old and $bad then 1 end)
+                   from $t where $near group by $label""",
+                old=table.event.from_day(None, symptom.days[0]),
+                bad=bad,
+                t=ref(table.id),
+                near=table.event.from_day(symptom.days[0] - 30 * DAY, symptom.days[-1] + DAY),
+                label=text(col(name)),
+            )
+        )
+        young = bool(LIFECYCLE.search(name))
+        usual = symptom.expected or 0
+        foreseen = sum(
+            n * was / before if before >= 30 else k if young else n * usual
+            for before, was, n, k in rows
+        )
+        total, hits = sum(row[2] for row in rows), sum(row[3] for row in rows)
+        if hits - foreseen < 0.2 * (hits - usual * total):
+            return f"the mix of {name} has moved"
+    return None

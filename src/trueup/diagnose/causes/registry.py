@@ -1,0 +1,49 @@
+"""Which experiment answers which symptom, in the order that they are tried.
+
+Specific causes come before the ones that they would be mistaken for: a shifted clock also
+empties some hours, and a renamed label also empties a segment.
+"""
+
+from collections.abc import Callable
+
+from trueup.diagnose.case import Case
+from trueup.diagnose.causes import (
+    arrivals,
+    clocks,
+    duplicates,
+    early_runs,
+    failures,
+    joins,
+    labels,
+    nulls,
+    schemas,
+    units,
+)
+from trueup.domain.incidents import Symptom
+from trueup.lab.findings import Finding
+
+Experiment = Callable[[Case, Symptom], Finding | None]
+
+EXPERIMENTS: tuple[tuple[tuple[str, ...], Experiment], ...] = (
+    (("sql_error",), schemas.missing_columns),
+    (("column_gone",), schemas.column_gone),
+    (("column_type", "sql_error"), schemas.retyped),
+    (("duplicate_rate",), duplicates.replayed),
+    (("load_delay_seconds", "time_of_day_seconds"), clocks.time_shift),
+    (("null_rate", "placeholder_rate"), nulls.null_surge),
+    (("new_label",), labels.new_value),
+    (("typical_value",), units.unit_change),
+    (("freshness_hours",), arrivals.stale),
+    (("hour_completeness",), arrivals.missing_hours),
+    (("segment_completeness",), arrivals.missing_segment),
+    (("join_fan_out",), duplicates.fans_out),
+    (("join_match_rate",), joins.lost_matches),
+    (("standing_match_rate",), joins.lost_matches),
+    (("row_count", "table_rows"), arrivals.thin_days),
+    (("doubled_open_keys",), duplicates.open_twice),
+    (("repeated_rows", "duplicate_rate"), duplicates.taken_twice),
+    (("dbt_test",), failures.failed_test),
+    (("run_error",), failures.run_failure),
+    (("sql_error", "run_skipped"), failures.run_failure),
+    (("reconciled_share",), early_runs.early_run),
+)

@@ -1,0 +1,239 @@
+"""unit_change: a column's scale changed, perhaps in one slice."""
+
+import re
+from dataclasses import replace
+from math import exp as power
+from math import log, sqrt
+
+from sqlglot import exp
+
+from trueup.diagnose.case import Case, harmless, on_same_days
+from trueup.diagnose.causes.nulls import is_read
+from trueup.diagnose.onset import Slice, first_of
+from trueup.diagnose.readers import pass_through
+from trueup.diagnose.spans import Span, span_of
+from trueup.domain.incidents import Cause, Symptom
+from trueup.graph.tracing import Ref
+from trueup.graph.trees import ref
+from trueup.lab.corrections import Rewrite, as_column, type_of
+from trueup.lab.findings import Finding, Gauge
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import magnitude
+from trueup.lab.tables import Table, table_of
+from trueup.lab.words import when
+from trueup.lab.world import World
+from trueup.sql.build import Node, col, count_if, fill, lit
+from trueup.sql.kinds import NUMERIC
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY
+
+_FACTORS = (10.0, 60.0, 100.0, 1000.0, 3600.0, 10_000.0, 1_000_000.0)
+# These could as well be a price rise, so the column's name must speak for them too.
+_NAMED_FACTORS = {r"weight|mass|kg|lb": 2.20462, r"dist|km|mile": 1.609344, r"day|hour": 24.0}
+_NO_REAL_CHANGE = log(5)
+
+Stats = tuple[float, float, float]  # rows, and the mean and variance of the logarithm
+
+
+def unit_change(case: Case, symptom: Symptom) -> Finding | None:
+    lab, name = case.lab, symptom.column
+    assert name
+    table = table_of(lab, symptom.asset)
+    if not is_read(lab, Ref(table.id, name)):
+        return harmless(
+            symptom, f"{lab.label(table.id, name)} changed scale, and no model reads it"
+        )
+    if not symptom.days or table.event is None:
+        return _whole_column(lab, table, symptom)
+    part, was, step = _slice(lab, table, symptom)
+    score = fill(
+        "($v - $middle) * $weight",
+        v=magnitude(col(name)),
+        middle=round(was[1] + step / 2, 4),
+        weight=round(step / max(was[2], 0.01), 4),
+    )
+    span = span_of(lab, table, symptom.days, part, score)
+    if span is None:
+        return None
+    value = magnitude(col(name))
+    query = fill(
+        """select $bad as changed, count($v) as with_value, exp(avg($v)) as typical_value,
+                  var_samp($v) as spread_of_logs
+           from $t where $bad or $before group by 1 order by 1""",
+        bad=span.rows,
+        before=span.before,
+        v=value,
+        t=ref(table.id),
+    )
+    shown = lab.world.show(query, "")
+    if len(shown.result) < 2:
+        return None
+    before, after = ([float(v or 0) for v in row[1:]] for row in shown.result)
+    before[1] = before[1] if before[0] >= 20 else power(was[1])
+    step = log(after[1] / before[1])
+    mixed = after[2] > 1.5 * before[2] + 0.25
+    error = sqrt(before[2] / max(before[0], 1) + after[2] / max(after[0], 1))
+    factor = None if mixed else _clear_factor(name, step, error)
+    if factor is None and abs(step) < _NO_REAL_CHANGE and after[2] - before[2] < 1:
+        return None
+    claim = f"A typical {name} went from {before[1]:,.4g} to {after[1]:,.4g}"
+    onset = first_of(lab, table, span.rows)
+    times = _times(factor or power(step))
+    finding = Finding(
+        Cause(
+            kind="unit_change",
+            asset=table.id,
+            column=name,
+            slice=str(part) if part else None,
+            since=onset.since,
+            first_bad_load=onset.first_load,
+            evidence=(shown.but(claim=claim), *onset.evidence),
+        ),
+        f"{lab.label(table.id, name)} changed scale in some rows"
+        if mixed
+        else f"{lab.label(table.id, name)} became {'' if factor else 'about '}{times}"
+        + (f" where {part}" if part else ""),
+        onset.days or symptom.days,
+        explains=on_same_days(table.id, symptom.days, "placeholder_rate", column=name),
+        healthy=span.healthy,
+    )
+    gauge = _gauge(Ref(table.id, name), span, log(factor) if factor else step)
+    if gauge.measure(lab, lab.live) <= (gauge.high or 0):
+        return replace(finding, harmless=True)
+    if factor is None or not span.sure:
+        why = "the factor is not clear" if factor is None else "the first such row is not certain"
+        return replace(finding, notes=(f"No fix: {why}.",))
+    if factor < 1 and _loses_digits(lab, table, name, factor, span.before):
+        return replace(finding, notes=("No fix: the column's type has cut digits off the values.",))
+    restored = as_column(lab, table.id, name, scaled(col(name), factor))
+    where = f" where {part}" if part else ""
+    fix = Rewrite(
+        table.id,
+        {
+            name: fill(
+                "case when $bad then $new else $c end", bad=span.rows, new=restored, c=col(name)
+            )
+        },
+        title=f"Convert {lab.label(table.id, name)} back to its old unit{where}",
+        why=f"Arrives {times}{where} from {when(span.start.at, lab.options.zone)}.",
+    )
+    return replace(finding, corrections=(fix,), gauge=gauge)
+
+
+def scaled(value: Node, factor: float) -> Node:
+    """A value with a factor taken out again."""
+    if factor < 1:
+        return fill("$v * $f", v=value, f=lit(float(f"{1 / factor:.7g}")))
+    return exp.Div(this=value, expression=lit(factor), typed=True)
+
+
+def _times(factor: float) -> str:
+    return f"{factor:,.6g} times larger" if factor > 1 else f"{1 / factor:,.6g} times smaller"
+
+
+def _clear_factor(name: str, step: float, error: float) -> float | None:
+    named = [f for pattern, f in _NAMED_FACTORS.items() if re.search(pattern, name.lower())]
+    fits = [
+        factor
+        for size in (*_FACTORS, *named)
+        for factor in (size, 1 / size)
+        if abs(step - log(factor)) <= 3.5 * error + (0.08 if size >= 10 else 0.02)
+    ]
+    return fits[0] if len(fits) == 1 else None
+
+
+def _slice(lab: Lab, table: Table, symptom: Symptom) -> tuple[Slice | None, Stats, float]:
+    """The labels that moved while the others stood still, their past, and how far they moved."""
+    assert table.event and symptom.column
+    days = symptom.days
+    new = table.event.on_days(days[1:] or days)  # the first day may have changed half way
+    old = table.event.from_day(days[0] - 29 * DAY, days[0] - DAY)
+    found: list[tuple[Slice | None, Stats, float]] = []
+    overall: Stats = (0, 0, 0)
+    for segment in (None, *table.segments):
+        query = fill(
+            """select $label, $new, count($v), avg($v), coalesce(var_samp($v), 0) from $t
+               where ($new or $old) and $v is not null group by 1, 2""",
+            label=text(col(segment) if segment else lit("")),
+            new=new,
+            old=old,
+            v=magnitude(col(symptom.column)),
+            t=ref(table.id),
+        )
+        cells: dict[tuple[str, bool], Stats] = {(r[0], r[1]): r[2:] for r in lab.world.rows(query)}
+        if segment is None:
+            overall = cells.get(("", False), overall)
+        steps = {
+            label: (cell[0], cell[1] - cells.get((label, False), overall)[1])
+            for (label, is_new), cell in cells.items()
+            if is_new and label is not None
+        }
+        largest = max((s for n, s in steps.values() if n >= 3), key=abs, default=0)
+        moved = {label: v for label, v in steps.items() if largest and v[1] / largest > 0.5}
+        if not moved or (segment and len(moved) == len(steps)):
+            continue
+        rows = sum(n for n, _ in moved.values())
+        step = sum(n * s for n, s in moved.values()) / rows
+        past = [cells.get((label, False), overall) for label in moved]
+        size = sum(p[0] for p in past) or 1
+        mean = sum(p[0] * p[1] for p in past) / size
+        spread = sum(p[0] * (p[2] + (p[1] - mean) ** 2) for p in past) / size
+        part = Slice(segment, tuple(sorted(moved))) if segment else None
+        found.append((part, (rows, mean, spread), step))
+    # The true slice accounts for most: it leaves no changed row out and takes no other in.
+    return max(found, key=lambda f: f[1][0] * f[2] ** 2, default=(None, overall, 0.0))
+
+
+def _gauge(column: Ref, span: Span, step: float) -> Gauge:
+    def measure(lab: Lab, world: World) -> float:
+        gains = pass_through(
+            lab,
+            world,
+            column,
+            (span.before, span.rows),
+            NUMERIC,
+            lambda _, name: fill("sum(abs(cast($c as double)))", c=col(name)),
+        )
+        left = [
+            abs(step + log((bad_out / bad_in) / (good_out / good_in)))
+            for good_in, good_out, bad_in, bad_out in gains
+            if min(good_in, good_out, bad_in, bad_out) > 0
+        ]
+        # A model may also compute things that do not scale with the column, so one is enough.
+        return power(min(left, default=abs(step)))
+
+    return Gauge(f"the factor left in {column.column}", measure, high=power(abs(step) / 3))
+
+
+def _loses_digits(lab: Lab, table: Table, name: str, factor: float, before: Node) -> bool:
+    small = fill("cast($c as double) * $f", c=col(name), f=factor)
+    kept = as_column(lab, table.id, name, small)
+    lossy = count_if(fill("abs($kept - $small) > 1e-6 * abs($small)", kept=kept, small=small))
+    query = fill("select $n from $t where $w", n=lossy, t=ref(table.id), w=before)
+    return bool(lab.world.one(query)[0])
+
+
+def _whole_column(lab: Lab, table: Table, symptom: Symptom) -> Finding:
+    """Every row at once, known only from an earlier scan."""
+    name, was = symptom.column or "", symptom.expected or 1
+    evidence = lab.world.show(
+        fill(
+            "select exp(avg($v)) as typical_value from $t", v=magnitude(col(name)), t=ref(table.id)
+        ),
+        lambda now: f"A typical {name} is {now:,.4g}, and was {was:,.4g} at an earlier scan",
+    )
+    step = log((symptom.observed or 1) / was)
+    factor = _clear_factor(name, step, 0)
+    times = _times(factor or power(step))
+    fix = Rewrite(
+        table.id,
+        {name: as_column(lab, table.id, name, scaled(col(name), factor or 1))},
+        title=f"Convert {lab.label(table.id, name)} back to its old unit",
+        why=f"Arrives {times} than the models expect.",
+    )
+    safe = factor is not None and (factor > 1 or "doub" in type_of(lab, table.id, name).lower())
+    return Finding(
+        Cause(kind="unit_change", asset=table.id, column=name, evidence=(evidence,)),
+        f"{lab.label(table.id, name)} became {times} in every row",
+        corrections=(fix,) if safe else (),
+    )

@@ -1,0 +1,126 @@
+"""Turns symptoms into findings, one per cause."""
+
+from dataclasses import dataclass, field, replace
+
+from trueup.diagnose.case import VAGUE, Case, overlap
+from trueup.diagnose.causes.commits import changed_results
+from trueup.diagnose.causes.registry import EXPERIMENTS, Experiment
+from trueup.diagnose.causes.remainder import remainder
+from trueup.domain.errors import DbtError, QueryError
+from trueup.domain.incidents import Symptom
+from trueup.lab.corrections import Rewrite
+from trueup.lab.findings import Code, Finding
+from trueup.lab.lab import Lab
+
+
+@dataclass
+class Diagnosis:
+    findings: list[Finding]
+    unfinished: dict[str, str] = field(default_factory=dict)  # by asset: the experiment's error
+
+
+def investigate(lab: Lab, code: Code, symptoms: list[Symptom]) -> Diagnosis:
+    case = Case(lab, code, symptoms)
+    diagnosis = Diagnosis(case.findings)
+    order = {asset: index for index, asset in enumerate(lab.graph.assets)}
+    # Upstream first, so that the first wrong asset is the one named.
+    waiting = sorted(symptoms, key=lambda s: (order.get(s.asset, 0), not s.days))
+    try:
+        case.findings += changed_results(case, code.unjudged())
+    except QueryError as error:
+        diagnosis.unfinished["recent commits"] = str(error)
+
+    def attempt(experiment: Experiment, symptom: Symptom, vague: bool) -> bool:
+        try:
+            found = _accounted_for(case, symptom, vague) or experiment(case, symptom)
+        except (QueryError, DbtError) as error:
+            diagnosis.unfinished.setdefault(symptom.asset, f"{symptom.metric}: {error}")
+            return False
+        if found:
+            _file(case, found, symptom)
+        return found is not None
+
+    for metrics, experiment in EXPERIMENTS:
+        waiting = [
+            s for s in waiting if not (s.metric in metrics and attempt(experiment, s, False))
+        ]
+    for symptom in waiting:
+        if symptom.asset not in diagnosis.unfinished:
+            attempt(remainder, symptom, True)
+    return diagnosis
+
+
+def _accounted_for(case: Case, symptom: Symptom, vague: bool) -> Finding | None:
+    lab = case.lab
+    for finding in case.findings:
+        if not (finding.harmless and finding.cause.kind == "code_change") and finding.explains(
+            symptom
+        ):
+            return finding
+    if not vague or (lab.is_root(symptom.asset) and symptom.metric not in VAGUE):
+        return None
+    above = {symptom.asset, *lab.graph.ancestors(symptom.asset)}
+    for finding in sorted(case.findings, key=lambda finding: finding.harmless):
+        below = any(s.asset in above for s in finding.symptoms if s.metric == "reconciled_share")
+        if finding.cause.asset not in above and not below:
+            continue
+        if finding.harmless:
+            # A source that moved for real moves its models too, on the same days.
+            moved = any(s.metric == "row_count" and lab.is_root(s.asset) for s in finding.symptoms)
+            if moved and symptom.days and set(symptom.days) <= set(finding.days):
+                return finding
+            continue
+        later = bool(finding.days and symptom.days and symptom.days[0] >= finding.days[0])
+        own_volume = lab.is_root(symptom.asset) and symptom.metric == "row_count"
+        if not own_volume and (later or overlap(finding.days, symptom.days)):
+            return finding
+    return None
+
+
+def _file(case: Case, found: Finding, symptom: Symptom) -> None:
+    """Adds a symptom to the finding with the same cause, or starts a new one."""
+    for index, earlier in enumerate(case.findings):
+        if found.replaces == earlier.cause.key:
+            case.findings[index] = replace(found, symptoms=(symptom, *earlier.symptoms))
+            return
+        if earlier is found or _is_one_cause(case.lab, earlier, found):
+            case.findings[index] = replace(
+                _joined(earlier, found), symptoms=(*earlier.symptoms, symptom)
+            )
+            return
+    case.findings.append(replace(found, symptoms=(*found.symptoms, symptom)))
+
+
+def _is_one_cause(lab: Lab, a: Finding, b: Finding) -> bool:
+    if a.harmless or b.harmless or a.cause.kind != b.cause.kind:
+        return False
+    if a.cause.key == b.cause.key:
+        return True
+    together = a.days[:1] == b.days[:1] and a.cause.slice == b.cause.slice
+    if a.cause.kind in ("unit_change", "null_surge"):  # several columns of one payload
+        return together and a.cause.asset == b.cause.asset
+    if a.cause.kind in ("stale_source", "partial_load"):  # several tables of one loader
+        loaders = {lab.graph[f.cause.asset].source_name for f in (a, b)}
+        return len(loaders) == 1 and bool(a.days) and a.days[:1] == b.days[:1]
+    return False
+
+
+def _joined(first: Finding, second: Finding) -> Finding:
+    days = tuple(sorted({*first.days, *second.days})) if first.days and second.days else first.days
+    if first.cause.key == second.cause.key:
+        best = second if second.corrections and not first.corrections else first
+        return replace(best, days=days or best.days)
+    fixes = [f.corrections[0] for f in (first, second) if f.corrections]
+    merged: tuple[Rewrite, ...] = ()
+    if len(fixes) == 2 and isinstance(fixes[0], Rewrite) and isinstance(fixes[1], Rewrite):
+        merged = (replace(fixes[0], values=fixes[0].values | fixes[1].values),)
+    also = second.cause.column or second.summary.split()[0]
+    return replace(
+        first,
+        days=days,
+        summary=f"{first.summary}. So too {also}",
+        cause=first.cause.but(evidence=first.cause.evidence + second.cause.evidence[:1]),
+        explains=lambda symptom: first.explains(symptom) or second.explains(symptom),
+        corrections=merged,
+        notes=first.notes or second.notes,
+    )

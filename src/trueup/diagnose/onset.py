@@ -1,0 +1,179 @@
+"""When a fault began, to the row, and in which slice of a table."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from math import exp as power
+from math import log
+from zoneinfo import ZoneInfo
+
+from sqlglot import exp
+
+from trueup.domain.incidents import Evidence
+from trueup.graph.trees import ref
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import period
+from trueup.lab.tables import Table
+from trueup.lab.words import when
+from trueup.sql.build import Node, col, count_if, fill, lit
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY, TimeColumn
+
+# Deploys and loads favour round times, which settles a boundary that the rows leave open.
+_ROUND = ((86400, 6.0), (3600, 4.0), (900, 1.0), (60, 0.0))
+
+
+@dataclass(frozen=True)
+class Onset:
+    since: datetime | None = None
+    first_load: datetime | None = None
+    days: tuple[date, ...] = ()
+    healthy: Node | None = None
+    evidence: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True)
+class Boundary:
+    clock: TimeColumn
+    at: datetime
+    score: float
+    sure: bool  # no other split of the rows comes close
+
+
+@dataclass(frozen=True)
+class Slice:
+    column: str
+    labels: tuple[str, ...]
+
+    def condition(self, table: Table) -> Node:
+        value = col(self.column) if table.kinds[self.column] == "text" else text(col(self.column))
+        if len(self.labels) == 1:
+            return fill("$v = $label", v=value, label=self.labels[0])
+        return fill("$v in ($labels)", v=value, labels=[lit(label) for label in self.labels])
+
+    def __str__(self) -> str:
+        return f"{self.column} = {', '.join(self.labels)}"
+
+
+def first_of(lab: Lab, table: Table, bad: Node, after: Node | None = None) -> Onset:
+    """The first rows that meet a condition. If they were there from the start, there is none."""
+    event, load = table.event, table.load
+    if event is None:
+        return Onset()
+    day, bound = period(lab, table)
+    query = fill(
+        """select $day as period, count(*) as bad_rows, min($event) as first_event_utc,
+                  min($load) as first_load_utc
+           from $t where $bad and $after and $bound group by 1 order by 1""",
+        day=day,
+        event=event.utc(),
+        load=load.utc() if load else fill("cast(null as timestamp)"),
+        t=ref(table.id),
+        bad=bad,
+        after=after or exp.true(),
+        bound=bound,
+    )
+    found = lab.world.show(query, "")
+    if not found.result:
+        return Onset()
+    days = tuple(date.fromisoformat(str(row[0])) for row in found.result)
+    first_event, first_load = (
+        min((_utc(str(row[i])) for row in found.result if row[i]), default=None) for i in (2, 3)
+    )
+    start = max(lab.first_day, lab.day_of(table.first)) if table.first else lab.first_day
+    since = first_event or first_load
+    if since is None or days[0] <= start + 2 * DAY:
+        return Onset()
+    healthy = event.compare("<", since)
+    if first_load and first_load - since > timedelta(hours=26):
+        since = first_load  # the first bad load also brought late rows
+    claim = f"The first such row is from {when(since, lab.options.zone)}"
+    if first_load:
+        claim += f", and came with the load of {when(first_load, lab.options.zone)}"
+    return Onset(since, first_load, days, healthy, (found.but(claim=claim),))
+
+
+def _utc(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
+
+
+def boundary(
+    lab: Lab, table: Table, clock: TimeColumn, score: Node, where: Node, *, end: bool = False
+) -> Boundary | None:
+    """The time that best splits rows scoring below zero from those above it.
+
+    `score` is a row's log-likelihood ratio of being bad. With `end`, the bad rows come first.
+    """
+    query = fill(
+        f"""select moment, previous, tail from (
+                select moment, lag(moment) over (order by moment) as previous,
+                       sum(s) over (order by moment desc) * {-1 if end else 1} as tail
+                from (select $time as moment, sum($score) as s from $t
+                      where $where and $time is not null group by 1) as scored
+                where s is not null) as splits
+            order by tail desc, moment limit 40""",
+        time=clock.utc(),
+        score=score,
+        t=ref(table.id),
+        where=where,
+    )
+    options = []
+    for moment, previous, tail in lab.world.rows(query):
+        at, bonus = _roundest(previous, moment, lab.options.zone)
+        options.append((float(tail) + bonus, at))
+    if not options:
+        return None
+    best, at = max(options)
+    certainty = 1 / sum(power(max(other - best, -50)) for other, _ in options)
+    return Boundary(clock, at, best, certainty >= 0.9)
+
+
+def _roundest(previous: datetime | None, moment: datetime, zone: str) -> tuple[datetime, float]:
+    moment = moment.replace(tzinfo=UTC)
+    floor = previous.replace(tzinfo=UTC) if previous else moment - DAY
+    offset = moment.astimezone(ZoneInfo(zone)).utcoffset() or timedelta(0)
+    for seconds, bonus in _ROUND:
+        candidate = moment - timedelta(seconds=(moment + offset).timestamp() % seconds)
+        if candidate > floor:
+            return candidate.replace(microsecond=0), bonus
+    return moment, 0.0
+
+
+def odds(bad: Node, usual: float, now: float) -> Node:
+    """A row's score for `boundary`, when the share of such rows went from `usual` to `now`."""
+    usual, now = (min(max(share, 1e-4), 1 - 1e-4) for share in (usual, now))
+    return fill(
+        "case when $bad then $yes else $no end",
+        bad=bad,
+        yes=round(log(now / usual), 4),
+        no=round(log((1 - now) / (1 - usual)), 4),
+    )
+
+
+def rate_onset(
+    lab: Lab, table: Table, bad: Node, days: tuple[date, ...], usual: float, now: float
+) -> Onset:
+    """Where a condition that was always met now and then became common."""
+    if not days or table.event is None:
+        return Onset()
+    clock = table.load if table.undated and table.load else table.event
+    near = clock.from_day(days[0] - 2 * DAY, days[-1] + DAY)
+    found = boundary(lab, table, clock, odds(bad, usual, now), near)
+    return first_of(lab, table, bad, clock.compare(">=", found.at) if found else near)
+
+
+def slice_of(lab: Lab, table: Table, bad: Node, where: Node, skip: str = "") -> Slice | None:
+    """The smallest segment that holds nearly all of the bad rows, if there is one."""
+    best: tuple[float, Slice] | None = None
+    for name in (name for name in table.segments if name != skip):
+        query = (
+            "select $label, count(*), $bad from $t where $where and $label is not null group by 1"
+        )
+        label, t = text(col(name)), ref(table.id)
+        rows = lab.world.rows(fill(query, label=label, bad=count_if(bad), t=t, where=where))
+        total, hits = sum(row[1] for row in rows), sum(row[2] for row in rows)
+        inside = [row for row in rows if hits and row[2] / row[1] > 1.1 * hits / total]
+        share = sum(row[1] for row in inside) / max(total, 1)
+        holds_them = 0 < len(inside) <= 3 and sum(row[2] for row in inside) >= 0.9 * hits
+        if holds_them and share < (best[0] if best else 0.85):
+            best = share, Slice(name, tuple(sorted(row[0] for row in inside)))
+    return best[1] if best else None

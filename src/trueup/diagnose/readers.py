@@ -1,0 +1,48 @@
+"""Whether the project's code already undoes a change in a source column."""
+
+from collections.abc import Callable
+
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.graph.tracing import Flow, Ref
+from trueup.graph.trees import ref
+from trueup.lab.lab import Lab
+from trueup.lab.world import World
+from trueup.sql.build import Node, fill
+from trueup.sql.kinds import Kind
+
+
+def pass_through(
+    lab: Lab,
+    world: World,
+    column: Ref,
+    rows: tuple[Node, Node],
+    kinds: tuple[Kind, ...],
+    measure: Callable[[str, str], Node],
+) -> list[tuple[float, float, float, float]]:
+    """Feeds the project healthy rows alone, then bad rows alone.
+
+    For each model that first reads the column: its measure in and out for the one, then for the
+    other. Code that treats both alike has not dealt with the change.
+    """
+    worlds = [world.keeping(column.asset, condition) for condition in rows]
+
+    def taken(of: Ref) -> list[float | None]:
+        query = fill("select $m from $t as t", m=measure(of.asset, of.column), t=ref(of.asset))
+        return [each.one(query)[0] for each in worlds]
+
+    source = taken(column)
+    results = []
+    for found, flow in lab.lineage.downstream(column).items():
+        trace = lab.lineage[found.asset].outputs[found.column]
+        if column not in trace.inputs or (flow is Flow.AGGREGATE and trace.adds != "sum"):
+            continue
+        try:
+            values = taken(found) if lab.kinds(found.asset).get(found.column) in kinds else []
+        except BudgetError:
+            raise
+        except QueryError:
+            continue  # reported where that model is measured
+        if values and None not in (*source, *values):
+            good_in, bad_in, good_out, bad_out = (float(v or 0) for v in (*source, *values))
+            results.append((good_in, good_out, bad_in, bad_out))
+    return results

@@ -1,0 +1,132 @@
+"""Finding one's way around a qualified query."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from trueup.graph.trees import asset_of
+
+_MAX_EXPANSIONS = 200  # CTEs that each read the last one twice would otherwise double each time
+
+
+class TangledError(Exception):
+    """A part of a query cannot be cut out to run alone."""
+
+
+def items(select: exp.Select) -> list[exp.Expr]:
+    """What the SELECT reads, in the order of FROM and its joins."""
+    first = select.args.get("from_")
+    return [first.this, *(join.this for join in select.args.get("joins") or ())] if first else []
+
+
+def cte_of(item: exp.Expr) -> exp.CTE | None:
+    if not isinstance(item, exp.Table) or item.db or asset_of(item):
+        return None
+    inside: set[int] = set()
+    node: exp.Expr | None = item
+    while node is not None:
+        inside.add(id(node))
+        if clause := node.args.get("with_"):
+            for cte in clause.expressions:
+                own = id(cte) in inside
+                if cte.alias == item.name and (not own or clause.args.get("recursive")):
+                    return cte  # type: ignore[no-any-return]
+                if own:
+                    break
+        node = node.parent
+    return None
+
+
+def body(item: exp.Expr) -> exp.Query | None:
+    """The query behind a FROM item that is a CTE or a subquery."""
+    cte = cte_of(item)
+    inner = cte.this if cte else item.this if isinstance(item, exp.Subquery | exp.Lateral) else None
+    while isinstance(inner, exp.Subquery):
+        inner = inner.this
+    return inner if isinstance(inner, exp.Query) else None
+
+
+def item_of(column: exp.Column) -> exp.Expr | None:
+    """The FROM item that a column reads, in its own SELECT or, if correlated, an outer one."""
+    select = column.find_ancestor(exp.Select)
+    while select is not None and column.table:
+        for item in items(select):
+            if item.alias_or_name == column.table:
+                return item
+        select = select.find_ancestor(exp.Select)
+    return None
+
+
+def branches(query: exp.Expr) -> Iterator[exp.Select]:
+    """The SELECTs of a union, however long; a plain SELECT is its own only branch."""
+    stack = [query]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, exp.SetOperation):
+            stack += [node.expression, node.this]
+        elif isinstance(node, exp.Subquery):
+            stack.append(node.this)
+        elif isinstance(node, exp.Select):
+            yield node
+
+
+def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
+    if isinstance(condition, exp.Where | exp.Paren):
+        return conjuncts(condition.this)
+    if isinstance(condition, exp.And):
+        return [part for side in condition.flatten() for part in conjuncts(side)]
+    return [condition] if condition is not None else []
+
+
+def aliases_in(node: exp.Expr) -> set[str]:
+    """The FROM items of the enclosing SELECT that an expression reads."""
+    inner = {item.alias_or_name for s in node.find_all(exp.Select) for item in items(s)}
+    return {column.table for column in node.find_all(exp.Column)} - inner
+
+
+def place(node: exp.Expr) -> str | None:
+    """The name of the CTE that a node stands in."""
+    cte = node.find_ancestor(exp.CTE)
+    return cte.alias if cte else None
+
+
+def standalone(node: exp.Expr) -> exp.Expr:
+    """A copy in which every CTE that it reads has become a subquery."""
+    budget = _MAX_EXPANSIONS
+
+    def expand(original: exp.Expr) -> exp.Expr:
+        nonlocal budget
+        holder = exp.Paren(this=original.copy())
+        if isinstance(holder.this, exp.Query):
+            holder.this.set("with_", None)
+        skip = original.args.get("with_")
+        sources = (n for n in original.dfs(prune=lambda n: n is skip) if isinstance(n, exp.Table))
+        for source, copy in zip(sources, list(holder.find_all(exp.Table, bfs=False)), strict=True):
+            cte = cte_of(source)
+            if cte is None:
+                continue
+            budget -= 1
+            if budget < 0 or cte.alias_column_names:
+                raise TangledError(f"the CTE {cte.alias} is recursive or too deeply nested")
+            inner = expand(cte.this)
+            replacement = _imported(inner) or exp.Subquery(this=inner)
+            replacement.set("alias", copy.args.get("alias") or exp.TableAlias(this=copy.this))
+            copy.replace(replacement)
+        result: exp.Expr = holder.this
+        return result.pop()
+
+    return expand(node)
+
+
+def _imported(query: exp.Expr) -> exp.Expr | None:
+    """The table behind `select * from table`, which keeps evidence short enough to read."""
+    if not isinstance(query, exp.Select):
+        return None
+    if {key for key, value in query.args.items() if value} != {"expressions", "from_"}:
+        return None
+    plain = all(
+        isinstance(e.unalias(), exp.Column) and e.unalias().name == e.alias_or_name
+        for e in query.selects
+    )
+    table = items(query)[0]
+    return table.copy() if plain and asset_of(table) and not table.alias_column_names else None

@@ -1,0 +1,110 @@
+"""Compiled SQL as trees in which each dbt asset is a placeholder.
+
+A placeholder is bound late (`trueup.lab.world`), to the stored table, to the model's SQL or to a
+made-up variant. That is what lets one query be asked of production and of a rehearsal.
+"""
+
+from collections import defaultdict
+from typing import Literal
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError
+
+from trueup.domain.assets import Asset
+from trueup.graph.graph import Graph
+
+Binding = Literal["any", "stored", "sql"]
+HELD_AND_GIVEN: tuple[Binding, Binding] = ("stored", "sql")
+
+_EPHEMERAL = "__dbt__cte__"
+_EXTERNAL = "__external__"
+
+
+def ref(asset_id: str, binding: Binding = "any") -> exp.Table:
+    placeholder = exp.Table(this=exp.to_identifier(asset_id.lower(), quoted=True))
+    placeholder.meta.update(asset=asset_id, binding=binding)
+    return placeholder
+
+
+def asset_of(node: exp.Expr | None) -> str | None:
+    return node.meta.get("asset") if isinstance(node, exp.Table) else None
+
+
+class Parser:
+    def __init__(self, graph: Graph, dialect: str) -> None:
+        self._graph = graph
+        self._dialect = dialect
+        self._by_name: dict[str, list[Asset]] = defaultdict(list)
+        for asset in graph.assets.values():
+            if asset.relation:
+                self._by_name[asset.relation.name.lower()].append(asset)
+
+    def parse(self, sql: str, parents: tuple[str, ...], this: str | None = None) -> exp.Query:
+        """The query with placeholders. `this` names the model, whose own table stays stored."""
+        known = [self._graph[p] for p in parents if p in self._graph.assets]
+        for parent in known:
+            if parent.external_sql:
+                marker = exp.table_(parent.id, db=_EXTERNAL, quoted=True).sql(self._dialect)
+                sql = sql.replace(parent.external_sql, marker)
+        tree = sqlglot.parse_one(sql, dialect=self._dialect)
+        while isinstance(tree, exp.Subquery) and not tree.alias and not tree.ctes:
+            tree = tree.this.pop()
+        if not isinstance(tree, exp.Query):
+            raise ParseError("not a single SELECT")
+
+        ephemeral = self._drop_ephemeral_ctes(tree, known)
+        for table in list(tree.find_all(exp.Table)):
+            found = self._match(table, parents) if table.db else ephemeral.get(table.name.lower())
+            if found:
+                placeholder = ref(found, "stored" if found == this else "any")
+                name = table.this
+                if table.db == _EXTERNAL:
+                    name = exp.to_identifier(self._graph[found].name)
+                kept = {k: v for k, v in table.args.items() if k not in ("this", "db", "catalog")}
+                for key, value in {"alias": exp.TableAlias(this=name), **kept}.items():
+                    if value:
+                        placeholder.set(key, value)
+                if not placeholder.alias:
+                    placeholder.set("alias", exp.TableAlias(this=name))
+                table.replace(placeholder)
+        aliases = {table.alias.lower() for table in tree.find_all(exp.Table) if asset_of(table)}
+        for column in tree.find_all(exp.Column):
+            if column.db and column.table.lower() in aliases:
+                column.set("db", None)
+                column.set("catalog", None)
+        return tree
+
+    def _drop_ephemeral_ctes(self, tree: exp.Query, parents: list[Asset]) -> dict[str, str]:
+        """dbt pastes ephemeral models in as CTEs. They become placeholders like any other."""
+        names: dict[str, str] = {}
+        injected = [c for c in tree.ctes if c.alias.lower().startswith(_EPHEMERAL)]
+        for parent in parents:
+            if parent.materialized == "ephemeral":
+                for spelling in (parent.name, f"{parent.name}_v{parent.version}"):
+                    names[f"{_EPHEMERAL}{spelling}".lower()] = parent.id
+        inside = {id(table) for cte in injected for table in cte.find_all(exp.Table)}
+        read = {
+            table.name.lower()
+            for table in tree.find_all(exp.Table)
+            if id(table) not in inside and table.name.lower().startswith(_EPHEMERAL)
+        }
+        if not read <= names.keys():  # an aliased one: leave them all in place
+            return {}
+        for cte in injected:
+            cte.pop()
+        if not tree.ctes:
+            tree.set("with_", None)
+        return names
+
+    def _match(self, table: exp.Table, parents: tuple[str, ...]) -> str | None:
+        if table.db == _EXTERNAL:
+            return table.name
+        fits = [
+            (asset.id in parents, relation.name == table.name, asset.id)
+            for asset in self._by_name.get(table.name.lower(), ())
+            if (relation := asset.relation)
+            and relation.namespace.lower() == table.db.lower()
+            and table.catalog.lower() in ("", (relation.database or table.catalog).lower())
+        ]
+        return max(fits)[2] if fits else None

@@ -1,0 +1,87 @@
+"""What diagnosis hands to repair."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+
+from trueup.domain.assets import Commit
+from trueup.domain.incidents import Cause, Symptom
+from trueup.domain.plans import Edit
+from trueup.graph.graph import Graph
+from trueup.graph.tracing import Ref
+from trueup.lab.corrections import Correction
+from trueup.lab.lab import Lab
+from trueup.lab.world import World
+from trueup.sql.build import Node
+
+
+class Code(Protocol):
+    """The project's code, now and in other versions. Compiling may raise DbtError."""
+
+    @property
+    def nests_test_arguments(self) -> bool:
+        """Whether its dbt wants a generic test's arguments under `arguments:`."""
+
+    def read(self, path: str, revision: str | None = None) -> str | None:
+        """A file's text, by default from the working tree."""
+
+    def head(self) -> str | None: ...
+
+    def fingerprint(self) -> str: ...
+
+    def uncommitted(self) -> list[str]: ...
+
+    def at(self, revision: str) -> Graph: ...
+
+    def edited(self, edits: Sequence[Edit] = (), *, incremental: bool = False) -> Graph: ...
+
+    def unjudged(self) -> list[Commit]:
+        """The commits that no scan has cleared yet, newest first."""
+
+    def recent(self) -> list[Commit]:
+        """Those of the last weeks, back to the last one that an owner accepted."""
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Measures a fault under any code, in any world. Within the bounds, it is gone."""
+
+    name: str
+    measure: Callable[[Lab, World], float]
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A relationship between two source columns, worth a test once it holds again."""
+
+    many: Ref
+    one: Ref
+    old_shapes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Revert:
+    edits: tuple[Edit, ...]
+    before: Lab  # the project as it was before the guilty commit
+    title: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    summary: str
+    days: tuple[date, ...] = ()  # by the event time of the cause's asset; empty for all of it
+    symptoms: tuple[Symptom, ...] = ()
+    harmless: bool = False  # real, but it does no damage, or is how healthy data looks
+    pending: bool = False  # harmless so far, and to be looked at again
+    explains: Callable[[Symptom], bool] = lambda _: False  # beyond those it was traced from
+    replaces: str | None = None  # the key of a cause that this one tells better
+    corrections: tuple[Correction, ...] = ()  # best first
+    revert: Revert | None = None
+    healthy: Node | None = None  # the rows of the cause's asset from before the fault
+    gauge: Gauge | None = None
+    link: Link | None = None
+    notes: tuple[str, ...] = ()  # why there is no fix

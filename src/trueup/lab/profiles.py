@@ -1,0 +1,200 @@
+"""One query per table gives its history: by day, and for a source by hour, load and segment."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from functools import reduce
+from math import tau
+
+from sqlglot import exp
+
+from trueup.graph.trees import ref
+from trueup.lab.lab import Lab
+from trueup.lab.tables import Table, table_of
+from trueup.sql.build import Node, col, count_if, fill, lit
+from trueup.sql.kinds import NUMERIC, TEMPORAL, Kind
+from trueup.sql.shapes import text
+from trueup.sql.time import DAY, midnight
+
+MAX_COLUMNS = 200
+_HOUR, _LOAD = "@hour", "@load"
+_BLANK_WORDS = (
+    *("", "-", "--", "?", "0", "-1", "n/a", "na", "nan", "null", "none", "unknown", "undefined"),
+    *("missing", "(not set)", "tbd", "redacted", "[redacted]"),
+)
+
+# Rows of a table without an event time all fall on this day.
+UNDATED = date.min
+Cell = dict[tuple[str, str], float]  # (measure, column) to its value; nulls are left out
+
+
+@dataclass
+class Profile:
+    table: Table
+    days: dict[date, Cell] = field(default_factory=dict)
+    hours: dict[date, dict[int, Cell]] = field(default_factory=lambda: defaultdict(dict))
+    loads: list[datetime] = field(default_factory=list)
+    segments: dict[tuple[str, str], dict[date, Cell]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+
+    def rows(self, day: date) -> int:
+        return rows_in(self.days.get(day))
+
+    def total(self, measure: str, column: str = "") -> float:
+        return sum(cell.get((measure, column), 0) for cell in self.days.values())
+
+    def labels(self, column: str) -> dict[str, dict[date, Cell]]:
+        return {label: days for (name, label), days in self.segments.items() if name == column}
+
+
+def rows_in(cell: Cell | None) -> int:
+    return int(cell["rows", ""]) if cell else 0
+
+
+def profile_of(lab: Lab, asset_id: str) -> Profile:
+    return lab.once(("profile", asset_id), lambda: _measure(lab, table_of(lab, asset_id)))
+
+
+def is_blank(column: Node, kind: Kind) -> Node | None:
+    """Whether a value is one that producers write when they have none."""
+    if kind == "text":
+        words = [lit(word) for word in _BLANK_WORDS]
+        template = "lower(trim($c)) in ($words) or $c = '00000000-0000-0000-0000-000000000000'"
+        return fill(template, c=text(column), words=words)
+    if kind in NUMERIC:
+        return fill("$c in (0, -1, -99, -999, -9999, 999999, 99999999)", c=column)
+    if kind in TEMPORAL:
+        return fill("$c < date '1970-01-03' or $c >= date '9000-01-01'", c=column)
+    return None
+
+
+def magnitude(column: Node) -> Node:
+    """The logarithm of a value's size. A change of unit moves its mean by a constant."""
+    return fill("ln(nullif(abs(cast($c as double)), 0))", c=column)
+
+
+def content_columns(table: Table) -> list[str]:
+    """What a replayed row repeats: everything but its key and the loader's own columns."""
+    loader = table.load.name if table.load else None
+    return [
+        name
+        for name, kind in table.kinds.items()
+        if kind != "other"
+        and name not in (loader, *table.key)
+        and not name.lower().startswith(("_", "batch", "load", "ingest", "kafka", "offset"))
+    ]
+
+
+def row_of(names: list[str] | tuple[str, ...]) -> Node:
+    return col(names[0]) if len(names) == 1 else exp.Tuple(expressions=[col(n) for n in names])
+
+
+def _light(table: Table) -> dict[tuple[str, str], Node]:
+    """The measures that are also taken per segment."""
+    found = {("rows", ""): fill("count(*)")}
+    for name in table.measures:
+        found["size", name] = fill("avg($v)", v=magnitude(col(name)))
+    if table.event and table.event.has_hours:
+        angle = fill("epoch($t) * $turn", t=table.event.wall(), turn=tau / 86400)
+        found["cos", ""] = fill("avg(cos($a))", a=angle)
+        found["sin", ""] = fill("avg(sin($a))", a=angle)
+        if table.load and table.load.has_hours:
+            delay = fill("$l - $e", l=table.load.seconds(), e=table.event.seconds())
+            found["delay", ""] = fill("quantile_cont($d, 0.5)", d=delay)
+    return found
+
+
+def _daily(table: Table, root: bool) -> dict[tuple[str, str], Node]:
+    found = _light(table) if root else {("rows", ""): fill("count(*)")}
+    for name, kind in list(table.kinds.items())[:MAX_COLUMNS]:
+        found["filled", name] = fill("count($c)", c=col(name))
+        if root and (blank := is_blank(col(name), kind)) is not None:
+            found["blank", name] = count_if(blank)
+    for name in table.measures:
+        found["sum", name] = fill("sum(cast($c as double))", c=col(name))
+    if table.key:
+        found["keys", ""] = fill("count(distinct $k)", k=row_of(table.key))
+    if root and table.event and (content := content_columns(table)):
+        found["contents", ""] = fill("count(distinct $k)", k=row_of(content))
+    if table.event and table.load:
+        found["landed", ""] = fill("quantile_cont($l, 0.95)", l=table.load.seconds())
+    return found
+
+
+def period(lab: Lab, table: Table) -> tuple[Node, Node]:
+    """The day that a row counts on, and the condition that bounds the history."""
+    event, load = table.event, table.load
+    if event is None:
+        return fill("cast(null as date)"), exp.true()
+    window = (lab.first_day, lab.today + DAY)
+    if not (table.undated and load):
+        return event.day(), event.from_day(*window)
+    return fill("coalesce($e, $l)", e=event.day(), l=load.day()), fill(
+        "$e or ($raw is null and $l)",
+        e=event.from_day(*window),
+        raw=event.node,
+        l=load.from_day(*window),
+    )
+
+
+def _measure(lab: Lab, table: Table) -> Profile:
+    root = lab.is_root(table.id)
+    day, bound = period(lab, table)
+    nothing = fill("cast(null as text)")
+    parts = [("", nothing, day, _daily(table, root))]
+    if root:
+        parts += [(name, text(col(name)), day, _light(table)) for name in table.segments]
+    if root and table.event and table.event.has_hours:
+        hour = text(fill("cast(extract(hour from $t) as int)", t=table.event.wall()))
+        newest = {("rows", ""): fill("count(*)"), ("last", ""): _newest(table.event.seconds())}
+        parts.append((_HOUR, hour, day, newest))
+    if root and table.event and table.load:
+        batch = text(fill("floor($l / 3600)", l=table.load.seconds()))
+        newest = {("rows", ""): fill("count(*)"), ("last", ""): _newest(table.load.seconds())}
+        parts.append((_LOAD, batch, fill("cast(null as date)"), newest))
+
+    names = list(dict.fromkeys(name for *_, measures in parts for name in measures))
+    selects = [
+        fill(
+            "select $segment as segment, $label as label, $day as period, $values "
+            "from $t where $bound group by 2, 3",
+            segment=segment,
+            label=label,
+            day=grain,
+            values=[fill("cast($v as double)", v=measures.get(name)) for name in names],
+            t=ref(table.id),
+            bound=bound,
+        )
+        for segment, label, grain, measures in parts
+    ]
+    query = reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), selects)
+
+    profile = Profile(table)
+    rows = sorted(lab.world.rows(query), key=lambda row: row[2] or UNDATED)
+    for segment, label, when, *values in rows:
+        cell = {n: v for n, v in zip(names, values, strict=True) if v is not None and v - v == 0}
+        if segment == "":
+            profile.days[when or UNDATED] = cell
+        elif label is None:
+            continue
+        elif segment == _HOUR:
+            profile.hours[when][int(label)] = cell
+        elif segment == _LOAD:
+            profile.loads.append(moment(cell["last", ""]))
+        else:
+            profile.segments[segment, label][when or UNDATED] = cell
+    profile.loads.sort()
+    return profile
+
+
+def _newest(seconds: Node) -> Node:
+    return fill("max($s)", s=seconds)
+
+
+def moment(seconds: float) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+
+
+def day_end(lab: Lab, day: date) -> datetime:
+    return midnight(day + DAY, lab.options.zone)

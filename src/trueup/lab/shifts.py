@@ -1,0 +1,126 @@
+"""Finding the days on which a rate or a level left its own past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+MIN_DAYS = 5
+_BASELINE = 56
+_LOOK_BACK = 75
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Shift:
+    days: tuple[date, ...]
+    observed: float
+    expected: float
+    bound: float  # the edge of normal, on the side that was crossed
+
+
+def rate_rise(
+    points: Sequence[tuple[date, float, float]], since: date, floor: float, strength: float = 30
+) -> Shift | None:
+    """The run of days, ending on or after `since`, where `hits / rows` is above the days before.
+
+    Days are pooled, so a sparse table is judged too. `strength` is the least likelihood-ratio
+    statistic, after allowing for how much the rate wandered from day to day before.
+    """
+    kept = [point for point in points if point[1] > 0]
+    if len(kept) <= MIN_DAYS:
+        return None
+    days = [point[0] for point in kept]
+    rows, hits = (np.array([point[i] for point in kept], dtype=float) for i in (1, 2))
+    recent = np.array([day >= since for day in days])
+    if not recent.any() or (hits / rows)[recent].max() - (hits / rows).min() < floor:
+        return None
+
+    best: tuple[float, Shift] | None = None
+    for start in range(max(MIN_DAYS, len(kept) - _LOOK_BACK), len(kept)):
+        before = slice(max(0, start - _BASELINE), start)
+        base_rows, base_hits, wander = _baseline(rows[before], hits[before])
+        usual = base_hits / base_rows
+        n, k = np.cumsum(rows[start:]), np.cumsum(hits[start:])
+        margin = max(floor, 4 * wander)
+        noise = max(usual * (1 - usual), 1e-9) / float(np.median(rows[before]))
+        score = _likelihood_ratio(n, k, base_rows, base_hits) / (1 + wander**2 / noise)
+        score[~recent[start:] | (k / n - usual < margin)] = 0
+        end = int(score.argmax())
+        if score[end] >= strength and (best is None or score[end] > best[0]):
+            margin = max(margin, 4 * np.sqrt(usual * (1 - usual) / n[end]))
+            observed = float(k[end] / n[end])
+            bound = usual + min(float(margin), (observed - usual) * 0.9)
+            best = score[end], Shift(tuple(days[start : start + end + 1]), observed, usual, bound)
+    return best[1] if best else None
+
+
+def rate_drop(
+    points: Sequence[tuple[date, float, float]], since: date, floor: float, strength: float = 30
+) -> Shift | None:
+    rise = rate_rise([(day, n, n - k) for day, n, k in points], since, floor, strength)
+    return rise and Shift(rise.days, 1 - rise.observed, 1 - rise.expected, 1 - rise.bound)
+
+
+def _baseline(rows: Floats, hits: Floats) -> tuple[float, float, float]:
+    """Totals without old incidents, and the day-to-day spread beyond what counting explains."""
+    rates = hits / rows
+    low, high = np.quantile(rates, (0.15, 0.85))
+    pooled = hits.sum() / rows.sum()
+    reach = 3 * (high - low) + 4 * np.sqrt(pooled * (1 - pooled) / rows)
+    normal = (rates <= high + reach) & (rates >= low - reach)
+    rows, hits, rates = rows[normal], hits[normal], rates[normal]
+    usual = hits.sum() / rows.sum()
+    excess = (rows * (rates - usual) ** 2).sum() - (len(rows) - 1) * usual * (1 - usual)
+    return float(rows.sum()), float(hits.sum()), float(np.sqrt(max(0.0, excess / rows.sum())))
+
+
+def _likelihood_ratio(n: Floats, k: Floats, base_rows: float, base_hits: float) -> Floats:
+    def fit(rows: Floats, hits: Floats) -> Floats:
+        rate = np.clip(hits / rows, 1e-12, 1 - 1e-12)
+        return np.asarray(hits * np.log(rate) + (rows - hits) * np.log(1 - rate))
+
+    alone = fit(np.array([base_rows]), np.array([base_hits]))
+    return 2 * (fit(n, k) + alone - fit(n + base_rows, k + base_hits))
+
+
+def level_shift(
+    points: Sequence[tuple[date, float, float]], since: date, floor: float
+) -> Shift | None:
+    """The last run of days on which a mean of `rows` values stands apart from the days before.
+
+    Such days stay out of the baseline, so a lasting shift is never learned.
+    """
+    values = [point[2] for point in points]
+    if len(points) <= MIN_DAYS or max(values) - min(values) < floor:
+        return None
+    normal: list[tuple[float, float]] = []
+    run: list[tuple[date, float, float]] = []
+    last: Shift | None = None
+    for day, rows, value in points:
+        if len(normal) < 2 * MIN_DAYS and len(normal) < len(points) // 2:
+            normal.append((rows, value))
+            continue
+        sizes, past = np.array(normal[-28:]).T
+        usual = float(np.median(past))
+        # The wider of two spreads: the second sees a weekend that the first takes for outliers.
+        spread = max(
+            1.48 * float(np.median(np.abs(past - usual))),
+            float(np.quantile(np.abs(past - usual), 0.85)) / 2,
+        )
+        margin = max(floor, 6 * spread * float(np.sqrt(max(1.0, np.median(sizes) / rows))))
+        if abs(value - usual) <= margin:
+            if not run or abs(value - usual) < abs(value - run[-1][2]):
+                normal.append((rows, value))
+                run = []
+            continue
+        if run and (run[-1][2] > usual) != (value > usual):
+            run = []
+        run.append((day, rows, value))
+        observed = float(np.average([p[2] for p in run], weights=[p[1] for p in run]))
+        bound = usual + margin if value > usual else usual - margin
+        last = Shift(tuple(p[0] for p in run), observed, usual, bound)
+    return last if last and last.days[-1] >= since else None

@@ -1,0 +1,70 @@
+"""How far a model's result under one version of the code is from that under another."""
+
+from dataclasses import dataclass
+from datetime import date
+from math import inf
+
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.graph.trees import ref
+from trueup.lab.compare import Totals, Yardstick, shared_columns, yardstick
+from trueup.lab.lab import Lab
+from trueup.lab.survey import is_identifier
+from trueup.lab.tables import readable
+
+MATERIAL = 0.005
+
+
+@dataclass(frozen=True)
+class Effect:
+    size: float = 0  # the largest relative change of a count or a sum, period by period
+    measure: str = "rows"
+    before: float = 0
+    after: float = 0
+    days: tuple[date, ...] = ()
+    periods: int = 0
+
+
+def effect(old: Lab, new: Lab, model: str) -> Effect:
+    """On today's sources. SQL that fails under just one of the two is the largest effect."""
+    if model not in old.graph or model not in new.graph:
+        return Effect()
+    columns = []
+    for lab in (old, new):
+        try:
+            columns.append(lab.live.describe(ref(model)))
+        except BudgetError:
+            raise
+        except QueryError:
+            continue
+    if len(columns) < 2:
+        return Effect(size=inf if columns else 0)
+    shared = shared_columns(new, *columns)
+    if not shared:
+        return Effect()
+    stick = yardstick(new, model, shared, by_day=readable(new, model) is not None)
+    return distance(stick, *(stick.take(lab.live, ref(model)) for lab in (old, new)))
+
+
+def distance(stick: Yardstick, before: Totals, after: Totals) -> Effect:
+    days = tuple(stick.differing(before, after))
+    found = Effect(days=days, periods=len({*before, *after}))
+    for index, name in enumerate(stick.names):
+        if index and (stick.exact[index] or is_identifier(name)):
+            continue
+        was, now = ({day: row[index] for day, row in side.items()} for side in (before, after))
+        moved = sum(abs(was.get(day, 0) - now.get(day, 0)) for day in days)
+        size = moved / max(sum(map(abs, was.values())), sum(map(abs, now.values())), 1e-9)
+        if size > found.size * 1.05:
+            found = Effect(size, name, sum(was.values()), sum(now.values()), days, found.periods)
+    return found
+
+
+def same_sql(old: Lab, new: Lab, model: str) -> bool:
+    """Apart from comments and layout."""
+    if model not in old.graph:
+        return False
+    if old.graph[model].sql == new.graph[model].sql and old.graph[model].sql:
+        return True
+    trees = [lab.lineage[model].written for lab in (old, new)]
+    texts = [tree and tree.sql(comments=False, normalize=True) for tree in trees]
+    return texts[0] is not None and texts[0] == texts[1]

@@ -1,0 +1,60 @@
+"""What only an owner can do: hold a sync, tell a producer, clean a source."""
+
+import re
+
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import Proposal
+from trueup.lab.lab import Lab
+from trueup.lab.words import listed
+
+_SENDS = re.compile(r"sync|export|payout|feed|reverse")
+_ASKS = {
+    "stale_source": "find out why nothing has landed",
+    "partial_load": "load the missing rows",
+    "missing_keys": "restore the missing rows",
+    "null_surge": "fill the column again, and resend the rows",
+    "duplicate_rows": "stop the repeats",
+}
+
+
+def advice(lab: Lab, incident: Incident) -> list[Proposal]:
+    cause = incident.cause
+    if cause.kind == "real_change":
+        return []
+    found = []
+    for affected in incident.affected:
+        name = affected.asset.rpartition(".")[2]
+        acts = affected.kind in ("application", "sync", "export") or _SENDS.search(name)
+        if affected.asset.startswith(("exposure.", "external.")) and (acts or affected.deadline):
+            owner = f" ({listed(affected.owners)})" if affected.owners else ""
+            due = f" before {affected.deadline}" if affected.deadline else ""
+            found.append(
+                Proposal(
+                    kind="hold_sync",
+                    title=f"Hold {name}{due}{owner}",
+                    detail="It acts on the wrong numbers until they are repaired.",
+                    assets=(affected.asset,),
+                )
+            )
+    asset = lab.graph.assets.get(cause.asset)
+    if asset is None or asset.kind not in ("source", "seed"):
+        return found
+    if cause.kind == "duplicate_rows":
+        found.append(
+            Proposal(
+                kind="cleanup",
+                title=f"Delete the repeated rows from {asset.label}",
+                detail="trueup never writes to a source. The evidence's SQL counts them.",
+                assets=(asset.id,),
+            )
+        )
+    ask = _ASKS.get(cause.kind, "confirm whether the change was meant")
+    found.append(
+        Proposal(
+            kind="notify_producer",
+            title=f"Ask {listed(asset.owners) or f'whoever writes {asset.label}'} to {ask}",
+            detail=incident.summary,
+            assets=(asset.id,),
+        )
+    )
+    return found

@@ -1,0 +1,70 @@
+"""How wrong the numbers are, in rows and in money."""
+
+import re
+from datetime import date
+
+from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.incidents import Damage
+from trueup.graph.trees import ref
+from trueup.lab.arrival import last_settled
+from trueup.lab.corrections import corrected
+from trueup.lab.findings import Finding
+from trueup.lab.lab import Lab
+from trueup.lab.tables import readable
+from trueup.lab.world import World
+from trueup.sql.build import col, fill
+
+_MONEY = re.compile(
+    r"amount|revenue|price|cost|total|pay|paid|fee|arrears|balance|sales|gmv|usd|eur|gbp"
+)
+_NOT_A_TOTAL = re.compile(r"avg|mean|rate|ratio|pct|percent|share|median|days")
+_MAX_MODELS = 8
+
+
+def damage(lab: Lab, finding: Finding) -> tuple[Damage, ...]:
+    """Each model as it is, beside what it would be without the fault."""
+    cause = finding.cause.asset
+    if finding.corrections:
+        actual, right = lab.live, corrected(lab, lab.live, finding.corrections[0])
+    elif finding.revert:
+        actual, right = lab.live, finding.revert.before.live
+    elif finding.cause.kind in ("early_run", "run_failure") or lab.graph[cause].holds_rows:
+        actual, right = lab.world, lab.world.running([cause, *lab.models_below(cause)])
+    else:
+        return ()
+    reached = [m for m in (cause, *lab.models_below(cause)) if lab.graph[m].kind == "model"]
+    reached = [model for model in reached if model in right.lineage.graph]
+    stored = [model for model in reached if lab.graph[model].holds_rows] or reached
+    found: list[Damage] = []
+    for model in stored[:_MAX_MODELS]:
+        try:
+            found += _of(lab, model, finding.days, actual, right)
+        except BudgetError:
+            raise
+        except QueryError:
+            continue  # the SQL does not run at all, which the incident already says
+    return tuple(found)
+
+
+def _of(lab: Lab, model: str, days: tuple[date, ...], actual: World, right: World) -> list[Damage]:
+    table = readable(lab, model)
+    if table is None:
+        return []
+    totals = [name for name in table.measures if not _NOT_A_TOTAL.search(name.lower())]
+    chosen = sorted(totals, key=lambda name: not _MONEY.search(name.lower()))[:3]
+    where = fill("true")
+    if table.event and days:
+        # Stored tables lack the newest rows until their next run, which is no damage.
+        stop = None if actual is not lab.world else last_settled(lab, model) + (date.resolution)
+        where = table.event.from_day(days[0], stop)
+    measures = [
+        fill("count(*)"),
+        *(fill("sum(cast($c as double))", c=col(name)) for name in chosen),
+    ]
+    query = fill("select $m from $t as t where $w", m=measures, t=ref(model), w=where)
+    pairs = zip(("rows", *chosen), actual.one(query), right.one(query), strict=True)
+    return [
+        Damage(asset=model, measure=name, actual=round(has or 0, 2), expected=round(should or 0, 2))
+        for name, has, should in pairs
+        if abs((has or 0) - (should or 0)) > max(0.005, 1e-9 * abs(should or 0))
+    ]

@@ -1,0 +1,80 @@
+"""From a finding to a change of code that has passed its rehearsal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from trueup.domain.plans import Edit, Plan, Proposal, Rehearsal, WriteFiles
+from trueup.lab.corrections import Correction, corrected
+from trueup.lab.findings import Finding, Revert
+from trueup.repair.edits import drafts
+from trueup.repair.guards import guard
+from trueup.repair.rehearsal import Stage, rehearse
+
+_MAX_REHEARSALS = 5  # each costs a compile
+
+
+@dataclass(frozen=True)
+class Outcome:
+    proposal: Proposal | None = None
+    notes: tuple[str, ...] = ()  # why there is none
+
+
+def code_change(stage: Stage, finding: Finding) -> Outcome:
+    if not (finding.corrections or finding.revert):
+        return Outcome()
+    failed: Rehearsal | None = None
+    for _, (fix, edits) in zip(range(_MAX_REHEARSALS), _candidates(stage, finding), strict=False):
+        rehearsal = rehearse(stage, finding, fix, edits)
+        if rehearsal.passed:
+            return Outcome(_proposal(stage, finding, fix, edits, rehearsal))
+        failed = failed or rehearsal
+    if failed is None:
+        label = stage.lab.label(finding.cause.asset)
+        return Outcome(
+            notes=(f"No fix: no file of this project names {label} plainly enough to edit.",)
+        )
+    check = failed.checks[-1]
+    figure = f" ({check.after:.4g})" if check.after is not None else ""
+    return Outcome(
+        notes=(
+            f"No fix: a draft failed its rehearsal at '{check.name}'{figure}. {check.detail}".strip(),
+        )
+    )
+
+
+def _candidates(
+    stage: Stage, finding: Finding
+) -> Iterator[tuple[Correction | Revert, tuple[Edit, ...]]]:
+    lab = stage.lab
+    if finding.revert:
+        yield finding.revert, finding.revert.edits
+    for fix in finding.corrections:
+        test = finding.link and guard(lab, stage.code, finding.link, corrected(lab, lab.live, fix))
+        for edits in drafts(lab, stage.code, fix):
+            yield fix, (*edits, test) if test else edits
+
+
+def _proposal(
+    stage: Stage,
+    finding: Finding,
+    fix: Correction | Revert,
+    edits: tuple[Edit, ...],
+    rehearsal: Rehearsal,
+) -> Proposal:
+    paths = {edit.path for edit in edits}
+    assets = stage.lab.graph.assets.values()
+    return Proposal(
+        kind="code_change",
+        title=fix.title,
+        detail="Commit this diff, and the next scan offers the rerun.",
+        assets=tuple(
+            a.id for a in assets if a.kind == "model" and paths & {a.path, *a.macro_paths}
+        ),
+        fix_class=finding.cause.kind,
+        plan=Plan(
+            target=stage.lab.warehouse.identity,
+            steps=(WriteFiles(edits=edits),),
+            undo="Restore the files, or revert the commit.",
+        ),
+        rehearsal=rehearsal,
+    )

@@ -1,0 +1,131 @@
+"""Reading a model's source well enough to edit it, and writing SQL as its author would."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import SqlglotError
+
+from trueup.domain.assets import Asset
+from trueup.sql.build import Node, render
+
+_JINJA = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.DOTALL)
+_QUOTED = re.compile(r"""('(?:[^']|'')*'|"(?:[^"]|"")*")""")
+_RESERVED = {*DuckDB.generator_class.RESERVED_KEYWORDS, "user", "left", "right", "join", "at"}
+
+
+class UnwritableError(Exception):
+    """A name or a value would be read as Jinja."""
+
+
+@dataclass(frozen=True)
+class Splice:
+    start: int
+    end: int
+    text: str
+
+
+class Source:
+    def __init__(self, text: str, dialect: str) -> None:
+        self.text = text
+        self.dialect = dialect
+        self.newline = "\r\n" if "\r\n" in text else "\n"
+        self._shouts = text.count("SELECT") > text.count("select")
+        self.masked = _JINJA.sub(_mask, text).replace("\ufeff", " ")
+
+    def tree(self) -> Node | None:
+        """The SQL with each Jinja expression as a name of the same length, so positions hold."""
+        try:
+            return sqlglot.parse_one(self.masked, dialect=self.dialect)
+        except SqlglotError:
+            return None
+
+    def references(self, asset: Asset) -> list[tuple[int, int]]:
+        names = [asset.source_name, asset.name] if asset.source_name else [asset.name]
+        arguments = r"\s*,\s*".join(rf"""(?:\w+\s*=\s*)?['"]{re.escape(n)}['"]""" for n in names)
+        call = rf"\{{\{{-?\s*{'source' if asset.source_name else 'ref'}\(\s*{arguments}\s*\)\s*-?\}}\}}"
+        return [
+            found.span()
+            for found in _JINJA.finditer(self.text)
+            if re.fullmatch(call, found[0])
+            and "--" not in self.text[self.line_start(found.start()) : found.start()]
+        ]
+
+    def in_jinja(self, word: str) -> bool:
+        calls = (found[0] for found in _JINJA.finditer(self.text) if not found[0].startswith("{#"))
+        named = re.compile(rf"\b{re.escape(word)}\b", re.IGNORECASE)
+        return any(named.search(call) for call in calls if not re.match(r"\{\{-?\s*config", call))
+
+    def line_start(self, position: int) -> int:
+        return self.text.rfind("\n", 0, position) + 1
+
+    def indent(self, position: int) -> str:
+        line = self.text[self.line_start(position) :]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def keywords(self, words: str) -> str:
+        return words.upper() if self._shouts else words
+
+    def sql(self, node: Node) -> str:
+        """With quotes only where a name needs them."""
+        plain = node.copy()
+        for name in plain.find_all(exp.Identifier):
+            simple = r"[A-Za-z_]\w*" if self.dialect == "duckdb" else r"[a-z_][a-z0-9_]*"
+            if re.fullmatch(simple, name.name, re.ASCII) and name.name.lower() not in _RESERVED:
+                name.set("quoted", False)
+        text = render(plain, self.dialect)
+        if re.search(r"\{[{%#]", text):
+            raise UnwritableError(text)
+        if self._shouts:
+            return text
+        names = {name.name for name in plain.find_all(exp.Identifier)}
+
+        def lowered(word: re.Match[str]) -> str:
+            return word[0] if word[0] in names else word[0].lower()
+
+        return "".join(
+            part if index % 2 else re.sub(r"\w+", lowered, part)
+            for index, part in enumerate(_QUOTED.split(text))
+        )
+
+    def comment(self, position: int, words: str) -> Splice:
+        """A comment on a line of its own, above the one that holds `position`."""
+        start = max(self.line_start(position), int(self.text.startswith("\ufeff")))
+        safe = re.sub(r"[{}\x00-\x1f]", " ", words)
+        return Splice(start, start, f"{self.indent(position)}-- {safe}\n")
+
+    def spliced(self, splices: Iterable[Splice]) -> str:
+        text = self.text
+        for splice in sorted(set(splices), key=lambda s: (s.start, s.end), reverse=True):
+            text = (
+                text[: splice.start] + splice.text.replace("\n", self.newline) + text[splice.end :]
+            )
+        return text
+
+
+def _mask(found: re.Match[str]) -> str:
+    is_value = found[0].startswith("{{") and not re.match(r"\{\{-?\s*config\s*\(", found[0])
+    return ("j" if is_value else " ") * len(found[0])
+
+
+def span(node: Node) -> tuple[int, int]:
+    """Where a column, or a table with its alias, stands in the text."""
+    names = [part for part in node.find_all(exp.Identifier) if "start" in part.meta]
+    return min(n.meta["start"] for n in names), max(n.meta["end"] for n in names) + 1
+
+
+def call(function: str, *arguments: str) -> str:
+    """`source('a', 'b')`, as Jinja reads it."""
+    if any(re.search(r"[{}'\"\\\n]", argument) for argument in arguments):
+        raise UnwritableError(", ".join(arguments))
+    return f"{function}({', '.join(map(repr, arguments))})"
+
+
+def reference(asset: Asset) -> str:
+    if asset.source_name:
+        return call("source", asset.source_name, asset.name)
+    version = f", v={asset.version!r})" if asset.version else ")"
+    return call("ref", asset.name)[:-1] + version

@@ -1,0 +1,193 @@
+"""Proves a change to the code with read-only queries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from trueup.domain.errors import BudgetError, DbtError, QueryError
+from trueup.domain.incidents import Symptom
+from trueup.domain.plans import CheckResult, Edit, Rehearsal
+from trueup.graph.trees import ref
+from trueup.lab.compare import agree, shared_columns
+from trueup.lab.corrections import Correction, corrected
+from trueup.lab.dbt_tests import fails, failures, tests_on
+from trueup.lab.findings import Code, Finding, Revert
+from trueup.lab.lab import Lab
+from trueup.lab.profiles import row_of
+from trueup.lab.tables import readable, table_of
+from trueup.lab.versions import MATERIAL, effect
+from trueup.lab.words import listed
+from trueup.lab.world import World
+from trueup.sql.build import fill
+from trueup.sql.time import DAY
+
+Recheck = Callable[[Lab, str], list[Symptom]]
+
+_HEALTHY_DAYS = 14 * DAY
+_SIDE_EFFECTS = (
+    "row_count",
+    "table_rows",
+    "freshness_hours",
+    "column_gone",
+    "column_type",
+    "null_rate",
+    "dbt_test",
+    "check",
+)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a rehearsal needs."""
+
+    lab: Lab
+    code: Code
+    recheck: Recheck  # runs the monitors of one source
+
+
+def rehearse(
+    stage: Stage, finding: Finding, fix: Correction | Revert, edits: Sequence[Edit]
+) -> Rehearsal:
+    """Stops at the first check that fails. One that cannot be measured has failed."""
+    results: list[CheckResult] = []
+    try:
+        new = stage.lab.for_code(stage.code.edited(edits))
+        checks = (
+            _reverts(stage, new, finding, fix)
+            if isinstance(fix, Revert)
+            else _corrects(stage, new, finding, fix)
+        )
+        for group in (checks, _still_works(stage, new, finding, edits)):
+            for result in group:
+                results.append(result)
+                if not result.passed:
+                    return Rehearsal(passed=False, checks=tuple(results))
+    except BudgetError:
+        raise
+    except (QueryError, DbtError) as error:
+        results.append(CheckResult(name="it compiles and runs", passed=False, detail=str(error)))
+        return Rehearsal(passed=False, checks=tuple(results))
+    return Rehearsal(passed=True, checks=tuple(results))
+
+
+def _reached(lab: Lab, asset_id: str) -> list[str]:
+    own = [asset_id] if lab.graph[asset_id].kind == "model" else []
+    return [model for model in (*own, *lab.models_below(asset_id)) if lab.graph[model].sql]
+
+
+def _none(name: str, lab: Lab, offenders: list[str]) -> CheckResult:
+    detail = f"not so for {listed(lab.label(model) for model in offenders)}" if offenders else ""
+    return CheckResult(name=name, passed=not offenders, detail=detail)
+
+
+def bounded(lab: Lab, world: World, finding: Finding) -> World:
+    """The bad periods and some healthy ones before them."""
+    event = table_of(lab, finding.cause.asset).event
+    if event is None or not finding.days:
+        return world
+    rows = fill("$w or $e is null", w=event.from_day(finding.days[0] - _HEALTHY_DAYS), e=event.node)
+    return world.keeping(finding.cause.asset, rows)
+
+
+def _corrects(stage: Stage, new: Lab, finding: Finding, fix: Correction) -> Iterator[CheckResult]:
+    lab, root = stage.lab, fix.asset
+    models = _reached(lab, root)
+    broken, fixed = bounded(lab, lab.live, finding), bounded(lab, new.live, finding)
+    ideal = corrected(lab, broken, fix)
+    if gauge := finding.gauge:
+        before, after = gauge.measure(lab, lab.live), gauge.measure(new, new.live)
+        within = (gauge.low is None or after >= gauge.low) and (
+            gauge.high is None or after <= gauge.high
+        )
+        yield CheckResult(name=gauge.name, before=before, after=after, passed=within)
+    own = {
+        (s.metric, s.column)
+        for s in finding.symptoms
+        if s.asset == root and s.metric not in _SIDE_EFFECTS
+    }
+    if own:
+        again = stage.recheck(lab.supposing(lambda world: corrected(lab, world, fix)), root)
+        left = own & {(s.metric, s.column) for s in again}
+        name = f"symptoms in {lab.label(root)} as it is now read"
+        yield CheckResult(name=name, before=len(own), after=len(left), passed=not left)
+
+    def as_meant(model: str) -> bool:
+        meant = ideal.describe(ref(model))
+        kept = shared_columns(lab, meant, fixed.describe(ref(model)))
+        return len(kept) == len(meant) and agree(lab, model, ideal, fixed)
+
+    name = f"{len(models)} models give what they would from a corrected source"
+    yield _none(name, lab, [model for model in models if not as_meant(model)])
+    if finding.cause.kind == "schema_change" and finding.healthy is None:
+        return  # the old code does not run, so there is nothing to compare with
+    yield _none(
+        "no row fans out", lab, [m for m in (root, *models) if _fans_out(lab, m, broken, ideal)]
+    )
+    if finding.healthy is not None:
+        old, now = (world.keeping(root, finding.healthy) for world in (broken, fixed))
+        moved = [model for model in models if not agree(lab, model, old, now)]
+        yield _none("healthy periods are unchanged", lab, moved)
+
+
+def _fans_out(lab: Lab, asset_id: str, before: World, after: World) -> bool:
+    table = readable(lab, asset_id)
+    if table and table.key:
+        query = fill(
+            "select count(*) - count(distinct $k) from $t as t",
+            k=row_of(table.key),
+            t=ref(asset_id),
+        )
+    elif lab.is_root(asset_id):
+        query = fill("select count(*) from $t as t", t=ref(asset_id))
+    else:
+        return False
+    return bool(after.one(query)[0] > before.one(query)[0])
+
+
+def _reverts(stage: Stage, new: Lab, finding: Finding, fix: Revert) -> Iterator[CheckResult]:
+    shown = finding.symptoms[0].asset
+    was, now = (effect(fix.before, lab, shown) for lab in (stage.lab, new))
+    name = f"{now.measure if now.size else was.measure} of {new.label(shown)}, as a share off its old result"
+    restored = now.size < MATERIAL or effect(fix.before, new, finding.cause.asset).size == 0
+    yield CheckResult(name=name, before=min(was.size, 1), after=min(now.size, 1), passed=restored)
+    for model in _reached(new, finding.cause.asset):
+        new.live.describe(ref(model))
+
+
+def _still_works(
+    stage: Stage, new: Lab, finding: Finding, edits: Sequence[Edit]
+) -> Iterator[CheckResult]:
+    lab = stage.lab
+    models = _reached(new, finding.cause.asset)
+    tests = tests_on(new, models)
+    lost = [test.name for test in tests_on(lab, models) if test.id not in new.graph.tests]
+    worse = []
+    for test in tests:
+        count = failures(new, new.live, test)
+        if not fails(test, count) or (test.severity == "warn" and test.id in lab.graph.tests):
+            continue
+        try:  # one that fails just as much without the change is another matter
+            unrelated = (
+                test.id in lab.graph.tests
+                and failures(lab, lab.live, lab.graph.tests[test.id]) == count
+            )
+        except QueryError:
+            unrelated = False
+        if not unrelated:
+            worse.append(test.name)
+    added = sum(test.id not in lab.graph.tests for test in tests)
+    yield CheckResult(
+        name=f"{len(tests)} dbt tests hold" + (f", {added} of them new" if added else ""),
+        passed=not (worse or lost),
+        detail=f"not so for {listed([*worse, *lost])}" if worse or lost else "",
+    )
+    if incrementals := [m for m in models if new.graph[m].is_incremental and m in new.catalog]:
+        branch = new.for_code(stage.code.edited(edits, incremental=True))
+        for model in incrementals:
+            written = branch.lineage[model].written
+            if written is None:
+                raise QueryError(f"the incremental branch of {new.label(model)} could not be read")
+            new.live.one(fill("select count(*) from $rows as t", rows=written))
+        yield CheckResult(
+            name=f"the incremental branch of {listed(map(new.label, incrementals))} runs",
+            passed=True,
+        )
