@@ -12,7 +12,6 @@ from trueup.lab.shifts import rate_drop, rate_rise
 
 MATCH_FLOOR = 0.01
 FILTER_FLOOR = 0.05
-STANDING_LOSS = 0.05  # a loss that was always there is looked into only above this
 # Lower than for other rates, since nothing is raised until an experiment finds the cause.
 _STRENGTH = 16
 
@@ -33,7 +32,7 @@ def probes(lab: Lab, model: str) -> Iterator[Symptom]:
 def _match_rate(lab: Lab, probe: JoinProbe) -> Iterator[Symptom]:
     days = measured(lab, probe)
     rows = sum(day.rows for day in days.values())
-    if not rows:
+    if not rows or probe.optional:
         return
     base = Symptom(asset=probe.model, metric="join_match_rate", subject=probe.label)
     points = [(day, m.rows, m.matched) for day, m in days.items() if day != UNDATED]

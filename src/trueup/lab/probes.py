@@ -60,6 +60,7 @@ class JoinProbe:
     keys: tuple[Key, ...]
     drops: bool  # whether a row without a partner is lost
     forward: bool
+    optional: bool = False  # a row without a partner falls back on a value of its own
 
     def reversed(self) -> "JoinProbe":
         keys = tuple(
@@ -164,6 +165,7 @@ def _joins(lab: Lab, model: str, select: exp.Select) -> Iterator[JoinProbe]:
         right_rows = exp.Select(from_=exp.From(this=right.copy()))
         right_rows.set("where", _where([t for t in tests if aliases_in(t) == {alias}]))
         if probe := _join(lab, model, left_rows, right_rows, crossing, inner):
+            probe = replace(probe, optional=not inner and _falls_back(select, alias))
             yield probe
             back = probe.reversed()
             label = f"{back.side.label} to {back.other.label}"
@@ -183,6 +185,13 @@ def _joins(lab: Lab, model: str, select: exp.Select) -> Iterator[JoinProbe]:
                 probe := _join(lab, model, rows, lookup, [equal], drops=True)
             ):
                 yield probe
+
+
+def _falls_back(select: exp.Select, alias: str) -> bool:
+    """Whether a joined table only overrides a column, as in `coalesce(map.key, own.key)`."""
+    used = [c for e in select.selects for c in e.find_all(exp.Column) if c.table == alias]
+    choices = [column.find_ancestor(exp.Coalesce) for column in used]
+    return bool(used) and all(choice and aliases_in(choice) - {alias} for choice in choices)
 
 
 def _join(

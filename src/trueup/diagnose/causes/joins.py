@@ -35,6 +35,8 @@ def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
     standing = symptom.expected is None
     if earlier := _already_explained(case, probe, symptom):
         return harmless(symptom, "") if standing else earlier
+    if standing and not _is_lookup(lab, probe):
+        return harmless(symptom, "")  # not every customer has an order
     now = matches(lab.live, probe, window(lab, probe.side, symptom.days))
     if not now.rows:
         return harmless(symptom, "")
@@ -46,6 +48,17 @@ def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
         or _missing_partner(case, probe, symptom, now)
     )
     return found or harmless(symptom, "")
+
+
+def _is_lookup(lab: Lab, probe: JoinProbe) -> bool:
+    """Whether the other side is asked for by what identifies its rows, or by no key of either."""
+
+    def by_key(origins: list[Ref]) -> bool:
+        return any(table_of(lab, o.asset).key == (o.column,) for o in origins)
+
+    theirs = by_key([origin for key in probe.keys for origin in key.other_origins])
+    own = by_key([origin for key in probe.keys for origin in key.own_origins])
+    return (theirs and (probe.forward or not own)) or (probe.forward and not own)
 
 
 def _already_explained(case: Case, probe: JoinProbe, symptom: Symptom) -> Finding | None:
