@@ -38,7 +38,7 @@ class Config(Settings):
     store: Word | None = Field(None, repr=False)
     holidays: Annotated[str, AfterValidator(_country)] | None = None
     vars: dict[str, JsonValue] = Field(default_factory=dict)
-    artifacts: Word | None = None
+    artifacts: Word | None = Field(None, repr=False)
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)
 

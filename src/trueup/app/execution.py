@@ -13,6 +13,7 @@ from trueup.app.bookkeeping import (
     settle,
 )
 from trueup.app.config import load_config
+from trueup.app.facts import propose_facts
 from trueup.app.receipts import issue_receipt, receipts
 from trueup.app.workspace import Workspace
 from trueup.connectors.warehouses import open_writer
@@ -196,4 +197,5 @@ def _follow_up(tx: Transaction, actor: str, proposal: Proposal, verdict: Verdict
         return incident
     tx.audit(actor, "incident.resolved", incident.id, {"by": proposal.id})
     resolution = f"{proposal.id} ran, and its checks passed."
+    propose_facts(tx, incident)
     return tx.save_incident(incident.but(status="resolved", resolution=resolution))

@@ -10,7 +10,7 @@ from trueup.domain.base import utc_now
 from trueup.domain.errors import InputError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.plans import Proposal
-from trueup.graph.results import read_results
+from trueup.graph.graph import Graph
 from trueup.lab.arrival import resting_clock
 from trueup.lab.lab import Lab, Options
 from trueup.lab.memory import Remembered
@@ -50,8 +50,10 @@ def load_past(workspace: Workspace) -> Past:
         )
 
 
-def open_lab(workspace: Workspace, past: Past, as_of: datetime | None = None) -> Lab:
-    settings, graph = workspace.settings, workspace.graph
+def open_lab(
+    workspace: Workspace, past: Past, as_of: datetime | None = None, graph: Graph | None = None
+) -> Lab:
+    settings, graph = workspace.settings, graph or workspace.graph
     try:
         assets = {graph.resolve(name).id: own for name, own in settings.assets.items()}
     except InputError as error:
@@ -85,8 +87,7 @@ def _results(workspace: Workspace, past: Past) -> list[RunResult]:
                 handled[node or ""] = incident.updated_at
     return [
         result
-        for document in workspace.project.results()
-        for result in read_results(document)
+        for result in workspace.artifacts.results()
         if result.command not in ("compile", "generate", "show")
         and (result.node not in handled or result.at > handled[result.node])
     ]

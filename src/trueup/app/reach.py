@@ -1,6 +1,7 @@
 """Who and what a fault reaches."""
 
 from trueup.app.workspace import Workspace
+from trueup.domain.assets import Asset
 from trueup.domain.incidents import Affected
 from trueup.lab.lab import Lab
 
@@ -9,15 +10,17 @@ def affected(
     workspace: Workspace, lab: Lab, asset_id: str, column: str | None, *, itself: bool = False
 ) -> list[Affected]:
     reached = [asset_id] * itself + lab.lineage.blast_radius(asset_id, column)
-    found = []
-    for asset in (lab.graph[id] for id in reached):
-        deadline = asset.meta.get("deadline")
-        found.append(
-            Affected(
-                asset=asset.id,
-                kind=asset.materialized if asset.kind in ("exposure", "external") else asset.kind,
-                owners=asset.owners,
-                deadline=str(deadline) if deadline else None,
-            )
-        )
-    return found
+    return [as_affected(lab.graph[id]) for id in reached]
+
+
+def as_affected(asset: Asset) -> Affected:
+    deadline = asset.meta.get("deadline")
+    if isinstance(deadline, int) and 60 <= deadline < 24 * 60:
+        deadline = f"{deadline // 60:02}:{deadline % 60:02}"  # YAML reads a bare 7:00 as 420
+    return Affected(
+        asset=asset.id,
+        kind=asset.materialized if asset.kind in ("exposure", "external") else asset.kind,
+        owners=asset.owners,
+        deadline=str(deadline) if deadline else None,
+        note=asset.description if asset.kind == "external" else "",
+    )

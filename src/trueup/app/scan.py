@@ -4,8 +4,10 @@ from datetime import datetime
 
 from trueup.app.bookkeeping import Progress, quiet, settle
 from trueup.app.code import ProjectCode
+from trueup.app.facts import cite_earlier, propose_facts
 from trueup.app.incidents import IncidentView, view
 from trueup.app.labs import Past, load_past, open_lab, shelf
+from trueup.app.readings import record_readings, take_readings
 from trueup.app.tracking import Tracker, Update
 from trueup.app.workspace import Workspace
 from trueup.detect.observe import Observation, observe
@@ -56,7 +58,9 @@ def scan(
         harmful = [f for f in diagnosis.findings if not (f.harmless or tracker.is_mended(f))]
         dismissed = [finding for finding in harmful if tracker.is_dismissed(finding)]
         updates = _track(tracker, [f for f in harmful if f not in dismissed], unreadable, progress)
+        readings = take_readings(lab, seen)
         with workspace.store.transaction() as tx:
+            record_readings(tx, lab.warehouse.identity, readings)
             saved = [_save(tx, update, code) for update in updates]
             _remember(tx, lab, code, past, seen, diagnosis.findings, dismissed)
             incidents = [
@@ -118,7 +122,9 @@ def _save(tx: Transaction, update: Update, code: ProjectCode) -> Incident:
     is_new = not update.incident.id
     if not is_new and (now := tx.incident(update.incident.id)).status in ("dismissed", "repairing"):
         return now  # an owner decided while the scan ran
-    incident = tx.save_incident(update.incident)
+    incident = tx.save_incident(cite_earlier(tx, update.incident))
+    if incident.status == "resolved":
+        propose_facts(tx, incident)
     if is_new or incident.status == "resolved":
         action = "incident.opened" if is_new else "incident.resolved"
         tx.audit(
@@ -184,7 +190,8 @@ def _remember(
 def _notes(
     workspace: Workspace, lab: Lab, seen: Observation, findings: list[Finding]
 ) -> tuple[str, ...]:
-    notes = [*workspace.compiled.notes, *lab.graph.notes, *workspace.project.notes]
+    notes = [*workspace.compiled.notes, *lab.graph.notes, *workspace.artifacts.notes]
+    notes += workspace.artifacts.rebuilt(workspace.compiled)
     if lab.options.resting:
         end = when(lab.options.now, lab.options.zone)
         notes.append(f"The data ends long ago, so it was judged as of {end}.")

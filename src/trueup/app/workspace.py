@@ -7,16 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from trueup.app.artifacts import Artifacts, without_filtered_sql
 from trueup.app.config import FILE_NAME, Config, load_config
 from trueup.connectors.dbt import Compiled, DbtProject
 from trueup.connectors.git import Git
 from trueup.connectors.warehouses import open_warehouse
 from trueup.domain.base import digest
-from trueup.domain.errors import InputError
+from trueup.domain.errors import DbtError, InputError, UnavailableError
 from trueup.domain.ports import Warehouse
 from trueup.domain.settings import Domain
 from trueup.graph.graph import Graph
 from trueup.graph.manifest import read_manifest
+from trueup.graph.notes import with_notes
 from trueup.graph.selectors import select
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Workspace:
                 "Run trueup in the project's folder, or pass --project-dir."
             )
         self._profiles_dir = profiles_dir
-        self._target = target
+        self.target = target  # as asked for; None is the profile's own
         self._opened = ExitStack()
 
     def __enter__(self) -> Self:
@@ -81,7 +83,7 @@ class Workspace:
             self.folder,
             state=self.state,
             profiles_dir=self._profiles_dir,
-            target=self._target,
+            target=self.target,
             variables=self.settings.vars,
         )
 
@@ -95,11 +97,27 @@ class Workspace:
 
     @cached_property
     def compiled(self) -> Compiled:
-        return self.project.compile()
+        """The project as dbt compiles it now. If dbt cannot, what `artifacts` holds."""
+        try:
+            return self.project.compile()
+        except (DbtError, UnavailableError) as error:
+            if not self.settings.artifacts:
+                raise
+            return without_filtered_sql(self.artifacts.stand_in(error))
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.project, self.settings.artifacts)
 
     @cached_property
     def graph(self) -> Graph:
-        return read_manifest(self.compiled.manifest, self.compiled.origin)
+        return self.graph_of(self.compiled)
+
+    def graph_of(self, compiled: Compiled) -> Graph:
+        """dbt's assets, and the hops beyond them that people have noted."""
+        with self.store.transaction() as tx:
+            notes = tx.notes()
+        return with_notes(read_manifest(compiled.manifest, compiled.origin), notes)
 
     @cached_property
     def warehouse(self) -> Warehouse:

@@ -14,7 +14,17 @@ from trueup.cli.common import AsJson, Cli, ProfilesDir, ProjectDir, Target, app
 from trueup.domain.errors import TrueupError
 
 # Each registers its commands when imported; --help lists them in this order.
-MODULES = ("init", "scan", "decisions", "receipts", "metrics")
+MODULES = (
+    "init",
+    "scan",
+    "lineage",
+    "explain",
+    "knowledge",
+    "decisions",
+    "receipts",
+    "metrics",
+    "pilot",
+)
 
 
 @app.callback(invoke_without_command=True)

@@ -62,6 +62,10 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
         if entry not in models
     ]
     section("Reaches", reach)
+    if earlier := incident.repeats:
+        resolved = f", resolved {when(earlier.resolved_at)}" if earlier.resolved_at else ""
+        fixes = earlier.fixes or tuple(filter(None, [earlier.resolution]))
+        section("Repeats", [earlier.incident + resolved, *fixes])
     section("Note", [*incident.notes, *filter(None, [incident.resolution])])
     for proposal in incident.proposals:
         show_proposal(cli, proposal)

@@ -7,13 +7,32 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import Request, urlopen
 
 from trueup.domain.errors import InputError, UnavailableError
 
 MAX_BYTES = 512 * 2**20
 TIMEOUT = 60.0
+
+
+class AbsentError(InputError):
+    """No such file. dbt writes some artifacts only when asked to."""
+
+
+def locate(folder: str, name: str, base: Path) -> tuple[str, str]:
+    """Where a file of a folder or URL is, and how to name it without a password or signature."""
+    if "://" not in folder:
+        directory = base / Path(folder).expanduser()
+        if not directory.is_dir():
+            raise InputError(
+                f"{directory} is not a folder. In trueup.yml, set `artifacts` to the folder "
+                "or URL that holds manifest.json."
+            )
+        return str(directory / name), str(directory / name)
+    parts = _split(folder)
+    parts = parts._replace(path=f"{parts.path.rstrip('/')}/{name}")
+    return parts.geturl(), _public(parts)
 
 
 def read_artifact(location: str) -> dict[str, Any]:
@@ -40,16 +59,26 @@ def _read(path: str) -> bytes:
         with Path(path).expanduser().open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        kind = AbsentError if isinstance(error, FileNotFoundError) else InputError
+        raise kind(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        raise InputError("The artifact's URL is malformed. Check it.") from None
+
+
+def _public(url: SplitResult) -> str:
+    """A signed URL's query is a secret too."""
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
 
 def _download(url: str) -> tuple[str, bytes]:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        raise InputError("The artifact's URL is malformed. Check it.") from None
+    parts = _split(url)
     login, _, host = parts.netloc.rpartition("@")
-    name = f"{parts.scheme}://{host}{parts.path}"  # a signed URL's query is a secret
+    name = _public(parts)
     if parts.scheme not in ("http", "https"):
         raise InputError(f"Cannot read {name}. Give a file's path, or an http or https URL.")
     request = Request(parts._replace(netloc=host).geturl())
@@ -65,7 +94,8 @@ def _download(url: str) -> tuple[str, bytes]:
                 if time.monotonic() > deadline:
                     raise TimeoutError("timed out")
     except HTTPError as error:
-        kind = InputError if error.code < 500 else UnavailableError
+        refused = AbsentError if error.code == 404 else InputError
+        kind = refused if error.code < 500 else UnavailableError
         raise kind(f"{name} answered {error.code}. Check the URL and your access to it.") from None
     except (OSError, HTTPException, ValueError) as error:
         reason = error if isinstance(error, OSError) else type(error).__name__

@@ -34,16 +34,20 @@ class Outcome:
     queried: bool = False  # whether dbt sent the warehouse any SQL
 
 
+class NoDbtError(InputError, DbtError):
+    """A mistake in the set-up, and to a caller that can do without dbt, a failure of dbt."""
+
+
 def executable(profile: Profile) -> str:
     if chosen := os.environ.get("TRUEUP_DBT"):
         if found := shutil.which(chosen):
             return str(Path(found).absolute())
-        raise InputError(
+        raise NoDbtError(
             f"TRUEUP_DBT is {chosen}, which is not an executable. Correct or unset it."
         )
     if found := shutil.which("dbt") or shutil.which("dbt", path=Path(sys.executable).parent):
         return str(Path(found).absolute())
-    raise InputError(
+    raise NoDbtError(
         f"dbt is not on PATH. Install it with `pip install dbt-core dbt-{profile.adapter}`, "
         "or set TRUEUP_DBT to its executable."
     )

@@ -92,6 +92,15 @@ class Affected(Frozen):
     note: str = ""
 
 
+class Precedent(Frozen):
+    """A resolved incident with the same cause, and what mended it."""
+
+    incident: str
+    resolved_at: datetime | None = None
+    fixes: tuple[str, ...] = ()  # the proposals that were carried out, in words
+    resolution: str | None = None
+
+
 class Incident(Frozen):
     id: str = ""  # INC-n, given by the store
     status: IncidentStatus = "open"
@@ -103,6 +112,7 @@ class Incident(Frozen):
     blast_radius: tuple[str, ...] = ()
     affected: tuple[Affected, ...] = ()
     notes: tuple[str, ...] = ()  # such as why no fix is offered
+    repeats: Precedent | None = None
     target: str = ""
     opened_at: datetime | None = None
     updated_at: datetime | None = None

@@ -121,7 +121,7 @@ def _in_order(assets: dict[str, Asset]) -> dict[str, Asset]:
 
 
 def _dbt_names(asset: Asset) -> list[list[str]]:
-    if asset.kind == "exposure":
+    if asset.kind in ("exposure", "external"):
         return []  # a dashboard is often named after the model it shows, and the model is meant
     names = [asset.label, f"{asset.package}.{asset.label}"]
     if asset.version:
@@ -130,7 +130,7 @@ def _dbt_names(asset: Asset) -> list[list[str]]:
 
 
 def _other_names(asset: Asset) -> list[list[str]]:
-    names = [asset.name.split(".")]
+    names = [asset.name.split("."), asset.label.split(".")]
     if relation := asset.relation:
         parts = [relation.database or "", relation.namespace, relation.name]
         names += [parts, parts[1:], parts[2:]]

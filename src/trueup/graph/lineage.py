@@ -1,15 +1,16 @@
 """Column lineage across a project, worked out per model when first asked for."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
+from trueup.domain.assets import Asset
 from trueup.graph.graph import Graph
-from trueup.graph.tracing import Flow, Ref, Trace, Tracer, Use
+from trueup.graph.tracing import Flow, Ref, Trace, Tracer, Use, merge
 from trueup.graph.trees import Parser, asset_of
 
 
@@ -27,8 +28,14 @@ class Analysis:
 
 class Lineage:
     def __init__(
-        self, graph: Graph, dialect: str, stored_columns: Callable[[str], list[str] | None]
+        self,
+        graph: Graph,
+        dialect: str,
+        stored_columns: Callable[[str], list[str] | None],
+        incremental_sql: Mapping[str, str] | None = None,
     ) -> None:
+        """`incremental_sql` has the `is_incremental()` form of models, to be traced as well."""
+        self._incremental_sql = incremental_sql or {}
         self.graph = graph
         self.dialect = dialect
         self.parser = Parser(graph, dialect)
@@ -60,8 +67,14 @@ class Lineage:
             return Analysis()
         if not asset.sql:
             return Analysis(gap="dbt gave no compiled SQL for it")
+        full = self._read(asset, asset.sql)
+        other = self._incremental_sql.get(asset_id, asset.sql)
+        return full if other == asset.sql else _both(asset_id, full, self._read(asset, other))
+
+    def _read(self, asset: Asset, sql: str) -> Analysis:
+        asset_id = asset.id
         try:
-            written = self.parser.parse(asset.sql, asset.parents, this=asset_id)
+            written = self.parser.parse(sql, asset.parents, this=asset_id)
         except (SqlglotError, RecursionError) as error:
             return Analysis(gap=f"its SQL could not be parsed ({_brief(error)})")
         read = {found for table in written.find_all(exp.Table) if (found := asset_of(table))}
@@ -136,14 +149,35 @@ class Lineage:
         if column is None:
             return below
         ref = Ref(asset_id, column)
-        reached = {found.asset for found in self.downstream(ref)}
+        reached = {found.asset for found in self.downstream(ref)} | self.wholly_reached(ref)
+        return [current for current in below if current in reached]
+
+    def wholly_reached(self, ref: Ref) -> set[str]:
+        """Where a bad column changes which rows there are, or cannot be followed."""
+        holders = {ref.asset, *(found.asset for found in self.downstream(ref))}
         whole = {model for model, use in self.uses_of(ref) if use.role != "case"}
-        for current in below:
+        for current in self.graph.descendants(ref.asset):
             parents = set(self.graph[current].parents)
             blind = self.graph[current].kind in ("exposure", "external") or self[current].gap
-            if parents & whole or (blind and parents & {asset_id, *reached}):
+            if parents & whole or (blind and parents & holders):
                 whole.add(current)
-        return [current for current in below if current in reached or current in whole]
+        return whole
+
+
+def _both(model: str, full: Analysis, incremental: Analysis) -> Analysis:
+    """What either form reads. A model that looks at its own table is not its own input."""
+    outputs = dict(full.outputs)
+    for name in outputs.keys() & incremental.outputs.keys():
+        inputs = incremental.outputs[name].inputs
+        others = Trace({ref: flow for ref, flow in inputs.items() if ref.asset != model})
+        outputs[name] = merge([outputs[name], others])
+    more = [
+        replace(use, incremental=True)
+        for use in incremental.uses
+        if use.ref.asset != model and use not in full.uses
+    ]
+    gap = full.gap or (incremental.gap and f"in its incremental form, {incremental.gap}")
+    return replace(full, outputs=outputs, uses=full.uses + more, gap=gap)
 
 
 def _walk(start: Ref, step: Callable[[Ref], Iterator[tuple[Ref, Flow]]]) -> dict[Ref, Flow]:

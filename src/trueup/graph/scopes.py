@@ -1,6 +1,6 @@
 """Finding one's way around a qualified query."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlglot import exp
 
@@ -29,12 +29,22 @@ def cte_of(item: exp.Expr) -> exp.CTE | None:
         if clause := node.args.get("with_"):
             for cte in clause.expressions:
                 own = id(cte) in inside
-                if cte.alias == item.name and (not own or clause.args.get("recursive")):
+                if _same(cte.args["alias"].this, item.this) and (
+                    not own or clause.args.get("recursive")
+                ):
                     return cte  # type: ignore[no-any-return]
                 if own:
                     break
         node = node.parent
     return None
+
+
+def _same(one: exp.Expr, other: exp.Expr | None) -> bool:
+    """Before a query is qualified, a name without quotes may be written in any case."""
+    if not isinstance(other, exp.Identifier):
+        return False
+    quoted = one.args.get("quoted") or other.quoted
+    return one.name == other.name or (not quoted and one.name.lower() == other.name.lower())
 
 
 def body(item: exp.Expr) -> exp.Query | None:
@@ -55,6 +65,16 @@ def item_of(column: exp.Column) -> exp.Expr | None:
                 return item
         select = select.find_ancestor(exp.Select)
     return None
+
+
+def outside_tables(query: exp.Expr | None, declared: Collection[str]) -> tuple[str, ...]:
+    """What a query reads that dbt was not told of: an asset's id, or else a relation's name."""
+    names = (
+        asset_of(table) or ".".join(part.name for part in table.parts)
+        for table in (query.find_all(exp.Table) if query else ())
+        if isinstance(table.this, exp.Identifier) and not cte_of(table)
+    )
+    return tuple(dict.fromkeys(name for name in names if name not in declared))
 
 
 def branches(query: exp.Expr) -> Iterator[exp.Select]:

@@ -40,6 +40,7 @@ class Use:
     place: str | None
     values: tuple[str, ...] = ()  # the literals it is compared with
     excludes: bool = False  # rows pass unless they hold one of them
+    incremental: bool = False  # only in the model's `is_incremental()` form
 
 
 _VOLATILE = (
@@ -91,7 +92,7 @@ class Tracer:
                 traces += [self._through(item, name) for item in items(select)]
         if not traces and selects:
             self.unknown.add(name)
-        return _merge(traces)
+        return merge(traces)
 
     def trace(self, node: exp.Expr) -> Trace:
         traces = []
@@ -105,7 +106,7 @@ class Tracer:
                 isinstance(part, exp.Anonymous) and part.name.lower() in _CLOCKS
             ):
                 traces.append(Trace(volatile=True))
-        merged = _merge(traces)
+        merged = merge(traces)
         core = _core(node)
         if isinstance(core, exp.Count | exp.CountIf):
             return replace(merged, adds="count")
@@ -222,7 +223,7 @@ def _at_least(trace: Trace, flow: Flow) -> Trace:
     return replace(trace, inputs={ref: max(how, flow) for ref, how in trace.inputs.items()})
 
 
-def _merge(traces: list[Trace]) -> Trace:
+def merge(traces: list[Trace]) -> Trace:
     inputs: dict[Ref, Flow] = {}
     for trace in traces:
         for ref, flow in trace.inputs.items():

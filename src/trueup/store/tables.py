@@ -6,7 +6,7 @@ are there to find it by.
 
 from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "trueup_version"
 
 metadata = MetaData()
@@ -38,6 +38,8 @@ proposals = _numbered("proposals", "incident", "status", "body")
 grants = _numbered("grants", "proposal", "body")
 executions = _numbered("executions", "proposal", "body")
 receipts = _numbered("receipts", "incident", "proposal", "body")
+notes = _numbered("notes", "asset", "body")
+facts = _numbered("facts", "asset", "status", "body")
 audit = _numbered("audit", "at", "actor", "action", "subject", "details", "previous", "hash")
 
 memory = Table(

@@ -11,11 +11,12 @@ from trueup.domain import states
 from trueup.domain.base import utc_now
 from trueup.domain.errors import InputError
 from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.knowledge import Fact, Note
 from trueup.domain.plans import Proposal
 from trueup.domain.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
 from trueup.store import tables
 
-Record = TypeVar("Record", Incident, Proposal, Grant, Execution, SignedReceipt)
+Record = TypeVar("Record", Incident, Proposal, Grant, Execution, SignedReceipt, Note, Fact)
 
 
 class _Kind(NamedTuple, Generic[Record]):
@@ -29,6 +30,8 @@ _PROPOSAL = _Kind(Proposal, tables.proposals, "PRP")
 _GRANT = _Kind(Grant, tables.grants, "GRT")
 _EXECUTION = _Kind(Execution, tables.executions, "RUN")
 _RECEIPT = _Kind(SignedReceipt, tables.receipts, "RCP")
+_NOTE = _Kind(Note, tables.notes, "NTE")
+_FACT = _Kind(Fact, tables.facts, "FCT")
 
 
 class Transaction:
@@ -93,6 +96,24 @@ class Transaction:
 
     def add_receipt(self, receipt: SignedReceipt) -> None:
         self._save(_RECEIPT, receipt.but(id=""))
+
+    def notes(self) -> list[Note]:
+        return self._all(_NOTE)
+
+    def save_note(self, note: Note) -> Note:
+        return self._save(_NOTE, note)
+
+    def remove_note(self, asset_id: str) -> None:
+        self._run(tables.notes.delete().filter_by(project=self.project, asset=asset_id))
+
+    def facts(self) -> list[Fact]:
+        return self._all(_FACT)
+
+    def fact(self, id: str) -> Fact:
+        return self._one(_FACT, id, "`trueup facts` lists them.")
+
+    def save_fact(self, fact: Fact) -> Fact:
+        return self._save(_FACT, fact)
 
     def halt(self) -> Halt | None:
         """A halt from any project of the store holds for all of them."""

@@ -1,0 +1,202 @@
+"""Everything that is known about one asset, each part with where it comes from."""
+
+from datetime import date, datetime
+
+from trueup.app.catalog import Catalog, open_catalog
+from trueup.app.inferences import Inference, inferences
+from trueup.app.labs import load_past, open_lab
+from trueup.app.monitors import Monitor, monitors, watched
+from trueup.app.reach import as_affected
+from trueup.app.scores import TABLES, Scores, load_scorer, touches
+from trueup.app.workspace import Workspace
+from trueup.domain.assets import Asset, Origin
+from trueup.domain.base import Frozen, Scalar, utc_now
+from trueup.domain.errors import QueryError, UnavailableError
+from trueup.domain.incidents import CLOSED
+from trueup.domain.knowledge import Fact, Note
+from trueup.graph.selectors import select
+from trueup.lab.tables import table_of
+from trueup.lab.words import when
+
+
+class Property(Origin):
+    name: str
+    value: Scalar
+
+
+class ColumnInfo(Frozen):
+    name: str
+    type: str | None
+    description: str
+    tests: tuple[str, ...]
+
+
+class TestInfo(Frozen):
+    id: str
+    name: str
+    column: str | None
+    status: str | None  # in dbt's last run, as the last scan found it
+
+
+class IncidentInfo(Frozen):
+    id: str
+    status: str
+    kind: str
+    cause_asset: str
+    summary: str
+    opened_at: datetime | None
+    resolution: str | None
+
+
+class Explanation(Frozen):
+    asset: str
+    label: str
+    kind: str
+    description: str
+    owners: tuple[str, ...]
+    parents: tuple[str, ...]
+    children: tuple[str, ...]
+    properties: tuple[Property, ...]
+    columns: tuple[ColumnInfo, ...]
+    tests: tuple[TestInfo, ...]
+    inferences: tuple[Inference, ...] = ()
+    monitors: tuple[Monitor, ...] = ()
+    watched: tuple[Monitor, ...] = ()  # joins and filters
+    open_incidents: tuple[IncidentInfo, ...]
+    past_incidents: tuple[IncidentInfo, ...]
+    hops: tuple[Note, ...]  # noted on it, or downstream of it
+    facts: tuple[Fact, ...]  # the promoted ones
+    scores: Scores | None
+    notes: tuple[str, ...]
+
+
+def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> Explanation:
+    catalog, found = open_catalog(workspace, asset, both_forms=False)
+    graph, id = catalog.graph, found.id
+    scorer = load_scorer(workspace, graph, catalog.target)
+    related = [incident for incident in scorer.incidents if touches(incident, id)]
+    incidents = [
+        IncidentInfo(
+            kind=incident.cause.kind,
+            cause_asset=incident.cause.asset,
+            **incident.model_dump(include=set(IncidentInfo.model_fields)),
+        )
+        for incident in related
+    ]
+    below = {id, *graph.descendants(id)}
+    with workspace.store.transaction() as tx:
+        hops = [note for note in tx.notes() if note.asset in below]
+        facts = [fact for fact in tx.facts() if fact.asset == id and fact.status == "promoted"]
+    statuses = scorer.readings[id].tests if id in scorer.readings else {}
+    gap = catalog.lineage[id].gap
+    report = Explanation(
+        asset=id,
+        label=found.label,
+        kind=found.kind,
+        description=found.description,
+        owners=found.owners,
+        parents=found.parents,
+        children=tuple(graph.children(id)),
+        properties=_declared(workspace, catalog, found),
+        columns=_columns(catalog, found),
+        tests=tuple(
+            TestInfo(id=test.id, name=test.name, column=test.column, status=statuses.get(test.id))
+            for test in graph.tests_of(id)
+        ),
+        open_incidents=tuple(i for i in incidents if i.status not in CLOSED),
+        past_incidents=tuple(i for i in incidents if i.status in CLOSED),
+        hops=tuple(hops),
+        facts=tuple(facts),
+        scores=scorer.of(id) if found.kind in TABLES else None,
+        notes=(*catalog.notes, *([f"It has table lineage only: {gap}."] if gap else [])),
+    )
+    if found.kind not in TABLES:
+        return report
+    if catalog.stored is None:
+        return _noting(report, "Without the warehouse, inferences and monitors cannot be shown.")
+    unwell = {day for incident in related if incident.status not in CLOSED for day in incident.days}
+    try:
+        return _measured(workspace, catalog, report, unwell, as_of)
+    except (QueryError, UnavailableError) as error:
+        return _noting(report, f"It could not be measured: {error}")
+
+
+def _measured(
+    workspace: Workspace,
+    catalog: Catalog,
+    report: Explanation,
+    unwell: set[date],
+    as_of: datetime | None,
+) -> Explanation:
+    id = report.asset
+    lab = open_lab(workspace, load_past(workspace), as_of, catalog.measurable)
+    table, zone, now = table_of(lab, id), lab.options.zone, utc_now()
+    figures: dict[str, Scalar] = {
+        "columns": len(table.kinds),
+        "rows": table.rows,
+        "newest event": when(table.last, zone) if table.last else None,
+        "newest load": when(table.last_load, zone) if table.last_load else None,
+    }
+    live = [
+        Property(name=name, value=value, source=lab.warehouse.identity, at=now)
+        for name, value in figures.items()
+        if value is not None
+    ]
+    report = report.but(
+        properties=(*report.properties, *live), inferences=tuple(inferences(lab, id))
+    )
+    if lab.options.resting:
+        end = when(lab.options.now, zone)
+        report = _noting(report, f"The data ends long ago, so it was judged as of {end}.")
+    if id not in lab.catalog and lab.graph[id].materialized != "ephemeral":
+        report = _noting(report, "It is not built, so these figures are what its SQL gives.")
+    if lab.settings(id).ignore:
+        return _noting(report, "trueup.yml says to ignore it, so no monitor runs.")
+    if report.kind != "model" and lab.is_root(id) and not report.children:
+        return _noting(report, "Nothing reads it, so at most its freshness is watched.")
+    return report.but(
+        monitors=tuple(monitors(lab, id, unwell)), watched=tuple(watched(lab, id, unwell))
+    )
+
+
+def _noting(report: Explanation, note: str) -> Explanation:
+    return report.but(notes=(*report.notes, note))
+
+
+def _declared(workspace: Workspace, catalog: Catalog, asset: Asset) -> tuple[Property, ...]:
+    origin = asset.origin or catalog.origin
+    values = {
+        "description": asset.description,
+        "owners": ", ".join(asset.owners),
+        "type": asset.materialized,
+        "relation": asset.external_sql or str(asset.relation or ""),
+        "file": asset.path,
+        "tags": ", ".join(asset.tags),
+        "deadline": as_affected(asset).deadline,
+        "url": asset.url,
+    }
+    found = [Property(name=k, value=v, **dict(origin)) for k, v in values.items() if v]
+    for name, domain in workspace.settings.domains.items():
+        if "*" in domain.select or asset.id in select(catalog.graph, domain.select):
+            value = f"{name}, level {domain.level} ({', '.join(domain.owners)})"
+            found.append(Property(name="domain", value=value, source="trueup.yml", at=utc_now()))
+    return tuple(found)
+
+
+def _columns(catalog: Catalog, asset: Asset) -> tuple[ColumnInfo, ...]:
+    types = {column.name: column.type for column in (catalog.stored or {}).get(asset.id, ())}
+    names = list(catalog.columns(asset.id).values())
+    tests = [test for test in catalog.graph.tests_of(asset.id) if test.asset == asset.id]
+
+    def means(written: str | None, name: str) -> bool:
+        return written == name if written in names else (written or "").lower() == name.lower()
+
+    return tuple(
+        ColumnInfo(
+            name=name,
+            type=types.get(name),
+            description=next((v for k, v in asset.column_docs.items() if means(k, name)), ""),
+            tests=tuple(test.kind for test in tests if means(test.column, name)),
+        )
+        for name in names
+    )

@@ -1,0 +1,111 @@
+"""What resolved incidents teach: facts for an owner to promote, and precedents for a repeat."""
+
+from typing import Literal
+
+from trueup.app.bookkeeping import refusals_audited
+from trueup.app.catalog import known_code
+from trueup.app.workspace import Workspace
+from trueup.domain.base import utc_now
+from trueup.domain.errors import RefusedError
+from trueup.domain.incidents import CauseKind, Incident, Precedent
+from trueup.domain.knowledge import Fact
+from trueup.gate import rules
+from trueup.store.transaction import Transaction
+
+# `it` is the column where the cause has one, and else the table.
+_LESSONS: dict[CauseKind, str] = {
+    "stale_source": "{table} can stop receiving rows",
+    "partial_load": "{table} can be loaded with hours or a segment missing",
+    "early_run": "{table} can be built before its input is complete",
+    "run_failure": "{table} falls behind when its run fails or is skipped",
+    "duplicate_rows": "{table} can hold the same row or key more than once",
+    "format_change": "{it} holds two kinds of key",
+    "missing_keys": "{table} can lack keys that other tables refer to",
+    "null_surge": "{it} can arrive empty, or with a placeholder",
+    "new_value": "{it} can take values that the models do not list",
+    "unit_change": "{it} has been written in more than one unit",
+    "time_shift": "{it} has been written on more than one clock",
+    "schema_change": "the producer of {table} has dropped, renamed or retyped {it}",
+    "code_change": "an edit to {table} has changed its result",
+}
+_MENDED_AT_SOURCE = "{it} has held two kinds of key"
+
+
+def propose_facts(tx: Transaction, incident: Incident) -> None:
+    """A lesson is put to the owner once, whatever they answered."""
+    cause = incident.cause
+    lesson = _LESSONS.get(cause.kind)
+    if lesson is None:
+        return
+    done = {proposal.kind for proposal in tx.proposals(incident.id) if proposal.status == "done"}
+    if cause.kind == "format_change" and "code_change" not in done:
+        lesson = _MENDED_AT_SOURCE
+    table = cause.asset.split(".", 2)[-1]
+    text = lesson.format(table=table, it=cause.column or table)
+    if any((fact.asset, fact.text) == (cause.asset, text) for fact in tx.facts()):
+        return
+    fact = tx.save_fact(
+        Fact(
+            asset=cause.asset,
+            column=cause.column,
+            text=text,
+            incident=incident.id,
+            proposed_at=utc_now(),
+        )
+    )
+    tx.audit("trueup", "fact.proposed", fact.id, {"incident": incident.id, "text": text})
+
+
+def cite_earlier(tx: Transaction, incident: Incident) -> Incident:
+    if incident.repeats or incident.cause.kind == "unknown":  # two unknowns are not one cause
+        return incident
+    same = [
+        earlier
+        for earlier in tx.incidents()
+        if earlier.status == "resolved"
+        and earlier.id != incident.id
+        and earlier.target == incident.target
+        and earlier.cause.key.lower() == incident.cause.key.lower()
+    ]
+    if not same:
+        return incident
+    fixes = (
+        f"{proposal.id}: {proposal.title}"
+        + (f" (commit {proposal.commit[:8]})" if proposal.commit else "")
+        for proposal in tx.proposals(same[-1].id)
+        if proposal.status == "done" and proposal.kind in ("code_change", "rerun", "cleanup")
+    )
+    precedent = Precedent(
+        incident=same[-1].id,
+        resolved_at=same[-1].updated_at,
+        fixes=tuple(fixes),
+        resolution=same[-1].resolution,
+    )
+    return incident.but(repeats=precedent)
+
+
+def facts(workspace: Workspace, asset: str | None = None, rejected: bool = False) -> list[Fact]:
+    id = asset and workspace.graph_of(known_code(workspace)).resolve(asset).id
+    with workspace.store.transaction() as tx:
+        found = [fact for fact in tx.facts() if rejected or fact.status != "rejected"]
+    return [fact for fact in found if not id or fact.asset == id]
+
+
+def decide_fact(
+    workspace: Workspace, id: str, status: Literal["promoted", "rejected"], reason: str = ""
+) -> Fact:
+    """An owner may change their mind, since a fact can stop being true."""
+    actor = workspace.actor
+    with workspace.store.transaction() as tx:
+        fact = tx.fact(id)
+    domains = workspace.domains_of([fact.asset])
+    ownership = rules.Ownership(domains=domains, unowned=() if domains else (fact.asset,))
+    with refusals_audited(workspace, "fact", fact.id), workspace.store.transaction() as tx:
+        rules.require_owner(actor, ownership)
+        fact = tx.fact(id)
+        if fact.status == status:
+            raise RefusedError(f"{fact.decided_by} has {status} {fact.id} already.")
+        tx.audit(actor, f"fact.{status}", fact.id, {"text": fact.text, "reason": reason})
+        return tx.save_fact(
+            fact.but(status=status, decided_by=actor, decided_at=utc_now(), reason=reason)
+        )

@@ -1,0 +1,37 @@
+"""Noted hops as assets of the graph."""
+
+from collections.abc import Sequence
+
+from trueup.domain.assets import Asset, Origin
+from trueup.domain.knowledge import Note
+from trueup.graph.graph import Graph
+
+
+def with_notes(graph: Graph, notes: Sequence[Note]) -> Graph:
+    if not notes:
+        return graph
+    assets = graph.assets | {note.asset: _asset(note) for note in notes}
+    dangling = (
+        f"{note.asset} is noted as reading {id}, which is no longer in the project. "
+        "Correct it with `trueup note add --replace`."
+        for note in notes
+        for id in note.reads
+        if id not in assets
+    )
+    return Graph(graph.project, assets.values(), graph.tests.values(), (*graph.notes, *dangling))
+
+
+def _asset(note: Note) -> Asset:
+    _, platform, name = note.asset.split(".", 2)
+    return Asset(
+        id=note.asset,
+        kind="external",
+        name=name,
+        source_name=platform,
+        description=note.description,
+        owners=note.owners,
+        meta={"deadline": note.deadline} if note.deadline else {},
+        parents=note.reads,
+        origin=Origin(source=f"a note by {note.by}", at=note.at),
+        materialized=note.kind,
+    )
