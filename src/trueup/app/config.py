@@ -11,6 +11,8 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from trueup.app.declared import Checks
+from trueup.domain.checks import DeclaredCheck
 from trueup.domain.errors import InputError, suggest
 from trueup.domain.settings import AssetSettings, Domain, ScanSettings, Settings, TimeZone, Word
 
@@ -41,6 +43,7 @@ class Config(Settings):
     artifacts: Word | None = Field(None, repr=False)
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)
+    checks: Checks = ()
 
 
 class _Constructor(SafeConstructor):
@@ -124,6 +127,7 @@ def _problem(error: ErrorDetails) -> str:
                 "domains": Domain,
                 "scan": ScanSettings,
                 "assets": AssetSettings,
+                "checks": DeclaredCheck,
             }
             known = list((sections[where[0]] if len(where) > 1 else Config).model_fields)
             hint = suggest(str(where[-1]), known) or f" The settings here are {', '.join(known)}."

@@ -1,5 +1,7 @@
 """Incidents as people see them, and what an owner can say of one."""
 
+from datetime import date
+
 from pydantic import computed_field
 
 from trueup.app.bookkeeping import refusals_audited
@@ -68,13 +70,21 @@ def dismiss(
         tx.remember(shelf("dismissed", incident.target), incident.cause.key, incident.id)
         if incident.cause.commit:
             tx.remember(shelf("commits", incident.target), incident.cause.commit, "accepted")
-        if accept and incident.days:
-            known = tx.recall(shelf("accepted", incident.target))
-            for changed in {asset, *(symptom.asset for symptom in incident.symptoms)}:
-                days = [*known.get(changed, ()), incident.days[0].isoformat()]
-                tx.remember(shelf("accepted", incident.target), changed, days)
+        known = tx.recall(shelf("accepted", incident.target))
+        for changed, day in _new_normals(incident).items() if accept else ():
+            days = [*known.get(changed, ()), day.isoformat()]
+            tx.remember(shelf("accepted", incident.target), changed, days)
         how = "accepted as the new normal" if accept else "dismissed"
         resolution = f"{how} by {actor}" + (f": {reason}" if reason else "")
         incident = tx.save_incident(incident.but(status="dismissed", resolution=resolution))
         tx.audit(actor, f"incident.{action}ed", incident.id, {"reason": reason})
         return view(tx, incident)
+
+
+def _new_normals(incident: Incident) -> dict[str, date]:
+    """Their first days, by asset. A posted series has its own, apart from its asset's."""
+    starts = {s.monitor: s.days[0] for s in incident.symptoms if s.metric == "posted_metric"}
+    measured = [s.asset for s in incident.symptoms if s.metric not in ("posted_metric", "check")]
+    if measured and incident.days:
+        starts |= dict.fromkeys((incident.cause.asset, *measured), incident.days[0])
+    return starts

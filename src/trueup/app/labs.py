@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any
 
+from trueup.app.declared import resolved
 from trueup.app.workspace import Workspace
 from trueup.domain.assets import RunResult
 from trueup.domain.base import utc_now
 from trueup.domain.errors import InputError
 from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.metrics import Posted
 from trueup.domain.plans import Proposal
 from trueup.graph.graph import Graph
 from trueup.lab.arrival import resting_clock
@@ -26,6 +28,7 @@ class Past:
     commits: dict[str, str] = field(default_factory=dict)
     accepted: dict[str, list[str]] = field(default_factory=dict)
     dismissed: dict[str, str] = field(default_factory=dict)  # cause key to incident id
+    posted: list[Posted] = field(default_factory=list)
 
     @property
     def open(self) -> list[Incident]:
@@ -40,13 +43,12 @@ def load_past(workspace: Workspace) -> Past:
     target = workspace.warehouse.identity
     with workspace.store.transaction() as tx:
         incidents = [incident for incident in tx.incidents() if incident.target == target]
+        kinds = ("assets", "commits", "accepted", "dismissed")
         return Past(
             incidents,
             {incident.id: tx.proposals(incident.id) for incident in incidents},
-            *(
-                tx.recall(shelf(kind, target))
-                for kind in ("assets", "commits", "accepted", "dismissed")
-            ),
+            posted=tx.metrics(),
+            **{kind: tx.recall(shelf(kind, target)) for kind in kinds},
         )
 
 
@@ -70,6 +72,8 @@ def open_lab(
             asset: [date.fromisoformat(d) for d in days] for asset, days in past.accepted.items()
         },
         results=_results(workspace, past),
+        checks=resolved(settings.checks, graph),
+        posted=past.posted,
     )
     lab = Lab(graph, workspace.warehouse, options)
     if as_of is None and (end := resting_clock(lab)):

@@ -3,10 +3,12 @@
 from datetime import datetime
 
 from trueup.app.bookkeeping import Progress, quiet, settle
+from trueup.app.checks import undecided, waits_for_a_check
 from trueup.app.code import ProjectCode
 from trueup.app.facts import cite_earlier, propose_facts
 from trueup.app.incidents import IncidentView, view
 from trueup.app.labs import Past, load_past, open_lab, shelf
+from trueup.app.outdated import follow, is_check_update
 from trueup.app.readings import record_readings, take_readings
 from trueup.app.tracking import Tracker, Update
 from trueup.app.workspace import Workspace
@@ -53,6 +55,8 @@ def scan(
         progress("Looking for causes")
         diagnosis = investigate(lab, code, seen.symptoms)
         unreadable = seen.unreadable | diagnosis.unfinished
+        broken = (o for o in undecided(lab).values() if o.status == "error")
+        unreadable |= {f"the check {outcome.name}": outcome.detail for outcome in broken}
 
         tracker = Tracker(workspace, lab, code, past)
         harmful = [f for f in diagnosis.findings if not (f.harmless or tracker.is_mended(f))]
@@ -61,7 +65,7 @@ def scan(
         readings = take_readings(lab, seen)
         with workspace.store.transaction() as tx:
             record_readings(tx, lab.warehouse.identity, readings)
-            saved = [_save(tx, update, code) for update in updates]
+            saved = [save_update(tx, update, code) for update in updates]
             _remember(tx, lab, code, past, seen, diagnosis.findings, dismissed)
             incidents = [
                 i for i in tx.incidents(open_only=True) if i.target == lab.warehouse.identity
@@ -91,9 +95,10 @@ def _track(
         return incident.cause.key.lower()
 
     keys = {finding.cause.key.lower() for finding in findings}
-    still = {key(incident): incident for incident in tracker.past.open if key(incident) in keys}
-    gone = [incident for incident in tracker.past.open if key(incident) not in keys]
-    updates = []
+    faults = [incident for incident in tracker.past.open if not is_check_update(incident)]
+    still = {key(incident): incident for incident in faults if key(incident) in keys}
+    gone = [incident for incident in faults if key(incident) not in keys]
+    updates = [follow(tracker, i) for i in tracker.past.open if is_check_update(i)]
     for finding in findings:
         earlier = still.get(finding.cause.key.lower())
         if earlier is None and any(tracker.is_aftermath(finding, incident) for incident in gone):
@@ -114,11 +119,13 @@ def _track(
         mended = incident.cause.kind in ("schema_change", "code_change", "run_failure") and runnable
         if incident.status != "repairing" and (mended or not blind):
             progress(f"Checking what {incident.id} left behind")
-            updates.append(tracker.gone(incident))
+            update = tracker.gone(incident)
+            if update.incident.status != "resolved" or not waits_for_a_check(tracker.lab, incident):
+                updates.append(update)
     return updates
 
 
-def _save(tx: Transaction, update: Update, code: ProjectCode) -> Incident:
+def save_update(tx: Transaction, update: Update, code: ProjectCode) -> Incident:
     is_new = not update.incident.id
     if not is_new and (now := tx.incident(update.incident.id)).status in ("dismissed", "repairing"):
         return now  # an owner decided while the scan ran
@@ -200,6 +207,8 @@ def _notes(
             notes.append(
                 f"{asset.label} has table lineage only, and its joins are not watched: {gap}."
             )
+    empty = (outcome for outcome in undecided(lab).values() if outcome.status == "no_data")
+    notes += [f"The check {outcome.name} has no data: {outcome.detail}." for outcome in empty]
     if seen.young:
         notes.append(
             f"Not enough history to judge the volume of {listed(map(lab.label, seen.young))}."

@@ -1,5 +1,6 @@
 """Keeps one incident per cause from scan to scan, and works out each one's next step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from trueup.app.code import ProjectCode
@@ -10,7 +11,7 @@ from trueup.detect.observe import recheck
 from trueup.diagnose.case import overlap
 from trueup.domain.base import digest, utc_now
 from trueup.domain.errors import BudgetError
-from trueup.domain.incidents import Incident
+from trueup.domain.incidents import Incident, Symptom
 from trueup.domain.plans import Edit, Proposal, WriteFiles
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
@@ -45,6 +46,8 @@ class Tracker:
         if earlier is None:
             return False
         later = earlier.days and finding.days and not overlap(earlier.days, finding.days)
+        if not _claims(finding.symptoms, finding) <= _claims(earlier.symptoms, finding):
+            return False
         return not later and earlier.cause.commit == finding.cause.commit
 
     def is_mended(self, finding: Finding) -> bool:
@@ -164,6 +167,16 @@ class Tracker:
             return after - before <= now and not (before - after) & now
 
         return proposal.kind == "code_change" and holds(edits_of(proposal)[0])
+
+
+def _claims(symptoms: Sequence[Symptom], finding: Finding) -> set[str]:
+    """A new label is news though its cause has the same key, as is another unexplained check."""
+    labels = (v for s in symptoms for v in s.values if isinstance(v, str))
+    claims = {*labels, *(s.subject or "" for s in symptoms if s.metric == "new_label")}
+    if finding.cause.kind == "unknown":
+        claims |= {s.monitor for s in symptoms if s.metric == "posted_metric"}
+        claims |= {f"{s.monitor}|{s.low}|{s.high}" for s in symptoms if s.metric == "check"}
+    return claims
 
 
 def edits_of(proposal: Proposal) -> list[Edit]:

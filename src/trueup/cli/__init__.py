@@ -17,6 +17,7 @@ from trueup.domain.errors import TrueupError
 MODULES = (
     "init",
     "scan",
+    "checks",
     "lineage",
     "explain",
     "knowledge",

@@ -141,7 +141,11 @@ class Cli:
             print(json.dumps(json.loads(to_json(self.document, inf_nan_mode="null")), indent=2))
 
 
-def command(name: str | None = None, *, under: typer.Typer = app) -> Callable[[Handler], Handler]:
+def command(
+    name: str | None = None, *, under: typer.Typer = app, takes_negatives: bool = False
+) -> Callable[[Handler], Handler]:
+    """With `takes_negatives`, an argument such as -5 is not mistaken for an option."""
+
     def register(handler: Handler) -> Handler:
         def run(context: typer.Context, **arguments: Any) -> int:
             cli: Cli = context.obj
@@ -154,7 +158,9 @@ def command(name: str | None = None, *, under: typer.Typer = app) -> Callable[[H
         parameters += _GLOBAL_OPTIONS
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        under.command(name or handler.__name__, help=inspect.getdoc(handler))(run)
+        settings = {"ignore_unknown_options": takes_negatives}
+        about = inspect.getdoc(handler)
+        under.command(name or handler.__name__, help=about, context_settings=settings)(run)
         return handler
 
     return register

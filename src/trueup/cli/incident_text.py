@@ -69,10 +69,12 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
     section("Note", [*incident.notes, *filter(None, [incident.resolution])])
     for proposal in incident.proposals:
         show_proposal(cli, proposal)
-    if cause.kind in ("real_change", "code_change") and incident.status not in (
-        "resolved",
-        "dismissed",
-    ):
+    metrics = {symptom.metric for symptom in incident.symptoms}
+    may_be_meant = cause.kind in ("real_change", "code_change", "new_value") or bool(
+        cause.kind == "unknown" and metrics & {"check", "posted_metric"}
+    )
+    settled = incident.status in ("resolved", "dismissed") or "outdated_check" in metrics
+    if may_be_meant and not settled:
         section("If meant", [f"trueup accept {incident.id}"])
     cli.say()
 

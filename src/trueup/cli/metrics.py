@@ -1,6 +1,7 @@
 """trueup metrics."""
 
 import math
+import sys
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trueup.cli.common import Cli, app, command, group
+from trueup.domain.errors import InputError
 
 if TYPE_CHECKING:
     from trueup.domain.series import Point
 
-metrics = group("Judge numbers from outside the warehouse.")
+metrics = group("Post and judge numbers from outside the warehouse.")
 app.add_typer(metrics, name="metrics")
 
 
@@ -29,6 +31,44 @@ class Decimal(StrEnum):
 
 
 Column = Annotated[str | None, typer.Option(metavar="COLUMN", help="A name, or a number from 1.")]
+
+
+@command(under=metrics, takes_negatives=True)
+def post(
+    cli: Cli,
+    name: Annotated[str | None, typer.Argument(help="Leave out to read JSON lines.")] = None,
+    value: Annotated[float | None, typer.Argument()] = None,
+    asset: Annotated[str | None, typer.Option(help="What the number is about.")] = None,
+    time: Annotated[str | None, typer.Option(help="In ISO 8601. Default: now.")] = None,
+) -> None:
+    """Store a number for scans to judge, or several from standard input."""
+    from trueup.app.metrics import post, read_lines
+
+    if name not in (None, "-"):
+        lines: list[dict[str, object]] = [{"name": name, "value": value}]
+    elif sys.stdin is None or sys.stdin.isatty():
+        raise InputError("Give a name and a value, or pipe in JSON lines.")
+    else:
+        lines = read_lines(sys.stdin.buffer)
+    posted = post(cli.workspace, ({"asset": asset, "time": time} | line for line in lines))
+    cli.emit({"points": posted})
+    cli.say(f"Stored {len(posted):,} point{'s' * (len(posted) != 1)}.")
+
+
+@command("list", under=metrics)
+def list_series(
+    cli: Cli, asset: Annotated[str | None, typer.Option(help="Only this asset's.")] = None
+) -> None:
+    """List the posted series, each with its newest point."""
+    from trueup.app.metrics import series
+
+    found = series(cli.workspace, asset)
+    cli.emit({"metrics": found})
+    for one in found:
+        newest = f"{_figure(one.value)} at {one.time:%Y-%m-%d %H:%M} UTC"
+        cli.say((one.name, "bold"), f"  {one.asset}  {newest}  (points: {one.count:,})")
+    if not found:
+        cli.say("Nothing has been posted. See `trueup metrics post --help`.")
 
 
 @command(under=metrics)

@@ -79,18 +79,20 @@ def incidents(
 @command()
 def accept(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     """Close an incident, and learn what it found as the new normal."""
-    _close(cli, id, reason, accept=True)
+    from trueup.app.acceptance import accept
+
+    closed, *opened = accept(cli.workspace, id, reason)
+    cli.emit({"incidents": [closed, *opened]})
+    cli.say((closed.id, "bold"), f" is {closed.resolution}.")
+    for incident in opened:
+        show_incident(cli, incident, cli.workspace.config.timezone)
 
 
 @command()
 def dismiss(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     """Close an incident unrepaired. Baselines stay as they are."""
-    _close(cli, id, reason, accept=False)
-
-
-def _close(cli: Cli, id: str, reason: str, *, accept: bool) -> None:
     from trueup.app.incidents import dismiss
 
-    incident = dismiss(cli.workspace, id, reason, accept=accept)
+    incident = dismiss(cli.workspace, id, reason)
     cli.emit({"incidents": [incident]})
     cli.say((incident.id, "bold"), f" is {incident.resolution}.")

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from trueup.detect import between_scans, columns, completeness, joins, schema
+from trueup.detect.checks import failed_checks
 from trueup.detect.freshness import freshness
+from trueup.detect.posted import posted_anomalies
 from trueup.detect.reconciliation import extra_rows, missing_rows, open_rows
 from trueup.detect.runs import run_results
 from trueup.detect.volume import is_young, volume
@@ -48,7 +50,7 @@ class Observation:
 
 
 def observe(lab: Lab, progress: Callable[[str], None] = lambda _: None) -> Observation:
-    seen = Observation(symptoms=list(run_results(lab)))
+    seen = Observation(symptoms=[*run_results(lab), *posted_anomalies(lab)])
     watched = [asset for asset in lab.graph.assets if _monitors(lab, asset)]
     for done, asset_id in enumerate(watched):
         if done and done % 25 == 0:
@@ -62,6 +64,7 @@ def observe(lab: Lab, progress: Callable[[str], None] = lambda _: None) -> Obser
         if not lab.settings(s.asset).ignore
         and (s.days or s.column is None or (s.asset, s.metric, s.column) not in dated)
     ]
+    seen.symptoms += failed_checks(lab)
     return seen
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from trueup.domain.incidents import Symptom
+from trueup.lab.checks import as_check, outcome_of
 from trueup.lab.lab import Lab
 
 _FAILED = ("error", "fail", "runtime error")
@@ -12,6 +13,7 @@ def run_results(lab: Lab) -> Iterator[Symptom]:
     for result in lab.options.results:
         test, asset = lab.graph.tests.get(result.node), lab.graph.assets.get(result.node)
         if test and result.status in _FAILED and test.parents:
+            check = as_check(lab, test) if test.kind == "accepted_values" else None
             yield Symptom(
                 asset=test.asset or test.parents[-1],
                 metric="dbt_test",
@@ -19,6 +21,7 @@ def run_results(lab: Lab) -> Iterator[Symptom]:
                 subject=test.id,
                 observed=result.failures,
                 expected=0,
+                values=outcome_of(lab, check).values if check else (),
                 detail=f"the test {test.name} failed",
             )
         elif asset and asset.kind == "source" and result.status == "error":

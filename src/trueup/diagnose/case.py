@@ -17,9 +17,6 @@ VAGUE = (
     "table_rows",
     "filter_pass_rate",
     "run_skipped",
-    "dbt_freshness",
-    "check",
-    "posted_metric",
 )
 VOLUME = ("row_count", "table_rows", "hour_completeness", "segment_completeness")
 

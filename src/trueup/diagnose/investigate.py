@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from trueup.diagnose.case import VAGUE, Case, overlap
 from trueup.diagnose.causes.commits import changed_results
-from trueup.diagnose.causes.registry import EXPERIMENTS, Experiment
+from trueup.diagnose.causes.registry import EXPERIMENTS, LAST, Experiment
 from trueup.diagnose.causes.remainder import remainder
 from trueup.domain.errors import DbtError, QueryError
 from trueup.domain.incidents import Symptom
@@ -45,8 +45,11 @@ def investigate(lab: Lab, code: Code, symptoms: list[Symptom]) -> Diagnosis:
             s for s in waiting if not (s.metric in metrics and attempt(experiment, s, False))
         ]
     for symptom in waiting:
-        if symptom.asset not in diagnosis.unfinished:
+        if symptom.asset not in diagnosis.unfinished and symptom.metric not in LAST:
             attempt(remainder, symptom, True)
+    for symptom in waiting:
+        if symptom.metric in LAST:
+            attempt(LAST[symptom.metric], symptom, False)
     return diagnosis
 
 

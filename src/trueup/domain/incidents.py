@@ -41,6 +41,7 @@ class Symptom(Frozen):
     high: float | None = None
     days: tuple[date, ...] = ()  # the bad periods; empty when the whole table is meant
     hours: tuple[datetime, ...] = ()  # the bad hours, where it is that exact
+    values: tuple[Scalar, ...] = ()  # the labels or extremes that a check does not accept
     detail: str = ""
 
     @property

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from trueup.domain.assets import Column, RunResult
+from trueup.domain.checks import DeclaredCheck
 from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.metrics import Posted
 from trueup.domain.ports import Warehouse
 from trueup.domain.settings import AssetSettings
 from trueup.graph.graph import Graph
@@ -36,6 +38,8 @@ class Options:
     memory: Mapping[str, Remembered] = field(default_factory=dict)
     accepted: Mapping[str, Sequence[date]] = field(default_factory=dict)  # new normals, by asset
     results: Sequence[RunResult] = ()
+    checks: Sequence[DeclaredCheck] = ()  # with unique ids, in the order of trueup.yml
+    posted: Sequence[Posted] = ()
 
 
 class Lab:

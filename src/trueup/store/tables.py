@@ -4,9 +4,9 @@ A record is one JSON `body`, so that a new optional field needs no migration. Th
 are there to find it by.
 """
 
-from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import Column, Double, ForeignKey, Integer, MetaData, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "trueup_version"
 
 metadata = MetaData()
@@ -49,4 +49,14 @@ memory = Table(
     Column("kind", Text, primary_key=True),
     Column("key", Text, primary_key=True),
     Column("value", Text, nullable=False),
+)
+
+metrics = Table(
+    "trueup_metrics",
+    metadata,
+    _project(),
+    Column("asset", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("time", Text, primary_key=True),  # ISO 8601 in UTC, of one length, so that it sorts
+    Column("value", Double, nullable=False),
 )

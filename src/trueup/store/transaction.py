@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import UTC
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, func, select
 
 from trueup.domain import states
 from trueup.domain.base import utc_now
 from trueup.domain.errors import InputError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.knowledge import Fact, Note
+from trueup.domain.metrics import Posted
 from trueup.domain.plans import Proposal
 from trueup.domain.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
 from trueup.store import tables
@@ -114,6 +116,24 @@ class Transaction:
 
     def save_fact(self, fact: Fact) -> Fact:
         return self._save(_FACT, fact)
+
+    def metrics(self) -> list[Posted]:
+        """Series by series, oldest first."""
+        rows = self._run(self._rows(tables.metrics).order_by(*tables.metrics.primary_key))
+        return [Posted.model_validate(dict(row)) for row in rows.mappings()]
+
+    def post_metrics(self, points: Sequence[Posted]) -> None:
+        rows = [
+            dict(point)
+            | {
+                "project": self.project,
+                "time": f"{point.time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+            }
+            for point in points
+        ]
+        same = (column == bindparam(column.name) for column in tables.metrics.primary_key)
+        self._run(tables.metrics.delete().where(*same), rows)
+        self._run(tables.metrics.insert(), rows)
 
     def halt(self) -> Halt | None:
         """A halt from any project of the store holds for all of them."""

@@ -1,26 +1,18 @@
-"""What dbt itself reported: a failed model, a skipped one, or a failed test."""
-
-from dataclasses import replace
-
-from sqlglot import exp
+"""What dbt itself reported: a failed model, a skipped one, or a stale source."""
 
 from trueup.diagnose.case import Case, harmless
-from trueup.diagnose.causes.duplicates import doubled, taken_twice
-from trueup.diagnose.causes.nulls import surge
 from trueup.diagnose.causes.schemas import NUMBER
 from trueup.diagnose.onset import first_of
-from trueup.domain.assets import DataTest
 from trueup.domain.errors import BudgetError, QueryError
-from trueup.domain.incidents import Cause, Evidence, Symptom
-from trueup.graph.tracing import Flow, Ref
+from trueup.domain.incidents import Cause, Symptom
+from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
-from trueup.lab.compare import yardstick
-from trueup.lab.dbt_tests import fails, failures_query
+from trueup.lab.compare import agree, yardstick
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
-from trueup.lab.survey import column_named
 from trueup.lab.tables import table_of
-from trueup.sql.build import Node, col, count_if, fill, lit
+from trueup.lab.words import when
+from trueup.sql.build import col, count_if, fill
 from trueup.sql.shapes import text
 from trueup.sql.time import ISO_TIME
 
@@ -52,6 +44,9 @@ def run_failure(case: Case, symptom: Symptom) -> Finding | None:
         return _bad_values(lab, model) or Finding(
             cause, summary, notes=(f"No rerun: it would fail again. {error}",)
         )
+    halted = [model, *(m for m in lab.models_below(model) if case.on(m, "run_skipped"))]
+    if all(_is_current(lab, name) for name in halted):
+        return harmless(symptom, f"{label} {what} in dbt's last run, and holds what its SQL gives")
     query = fill("select count(*) as all_rows from $t as t", t=ref(model))
     evidence = lab.live.show(query, lambda n: f"Its SQL runs now, and gives {n:,} rows")
     return Finding(cause.but(evidence=(evidence,)), summary + ". Its SQL runs now")
@@ -59,6 +54,20 @@ def run_failure(case: Case, symptom: Symptom) -> Finding | None:
 
 _STOPS = ("sql_error", "run_error", "run_skipped", "dbt_test")
 _NOT_SCHEMA = ("No source column has gone or changed type.", "No recent commit explains it.")
+
+
+def _is_current(lab: Lab, model: str) -> bool:
+    if lab.graph[model].materialized == "ephemeral":
+        return True
+    if model not in lab.catalog or lab.graph[model].kind != "model" or not lab.graph[model].sql:
+        return False
+    try:
+        same_columns = len(lab.catalog[model]) == len(lab.live.describe(ref(model)))
+        return same_columns and agree(lab, model, lab.world, lab.live)
+    except BudgetError:
+        raise
+    except QueryError:
+        return False  # what is stored cannot be read, and a rerun replaces it
 
 
 def _bad_values(lab: Lab, model: str) -> Finding | None:
@@ -93,76 +102,16 @@ def _bad_values(lab: Lab, model: str) -> Finding | None:
     return None
 
 
-def failed_test(case: Case, symptom: Symptom) -> Finding | None:
-    lab, test = case.lab, case.lab.graph.tests[symptom.subject or ""]
-    name = column_named(lab, lab.kinds(symptom.asset), test.column)
-    origins = lab.lineage.origins(Ref(symptom.asset, name)) if name else {}
-    above = {a for parent in test.parents for a in (*lab.graph.ancestors(parent), parent)}
-    causes = [finding for finding in case.found(above) if not finding.harmless]
-    for finding in causes:
-        cause = finding.cause
-        by_column = Ref(cause.asset, cause.column or "") in origins
-        by_kind = (test.kind, cause.kind) in (
-            ("unique", "duplicate_rows"),
-            ("relationships", "missing_keys"),
-        )
-        if by_column or by_kind:
-            return finding
-    if not test.sql:
-        return None
-    evidence = lab.world.show(
-        failures_query(lab, test), lambda n: f"{test.name} fails on {n:,} rows"
-    )
-    if not fails(test, float(evidence.result[0][0] or 0)):
-        return harmless(symptom, f"the test {test.name} failed in dbt's last run, and passes now")
-    for origin in (o for o, flow in origins.items() if flow is Flow.COPY and lab.is_root(o.asset)):
-        if found := _at_the_source(lab, test, origin, symptom, evidence):
-            return found
-    if test.kind == "unique" and (twice := taken_twice(case, symptom)):
-        return twice
-    if causes:
-        return causes[0]
-    ruled_out = ("Its sources show no change in volume, keys, nulls, scale or labels.",)
-    cause = Cause(
-        kind="unknown", asset=symptom.asset, column=name, evidence=(evidence,), ruled_out=ruled_out
-    )
-    return Finding(cause, f"The test {test.name} fails on {lab.label(symptom.asset)}")
-
-
-def _at_the_source(
-    lab: Lab, test: DataTest, origin: Ref, symptom: Symptom, evidence: Evidence
-) -> Finding | None:
-    """A generic test's own condition, asked of the source column that it was copied from."""
-    table, c = table_of(lab, origin.asset), col(origin.column)
-    bad: Node | None = None
-    if test.kind == "unique":
-        query = fill("select count($c) - count(distinct $c) from $t", c=c, t=ref(table.id))
-        if table.key == (origin.column,) and lab.world.one(query)[0]:
-            return replace(doubled(lab, table, table.key, ()), harmless=False)
-    elif test.kind == "not_null":
-        bad = fill("$c is null", c=c)
-    elif test.kind == "accepted_values":
-        values = [lit(str(value)) for value in test.arguments.get("values") or ()]
-        bad = fill("$c not in ($values)", c=text(c), values=values or [exp.null()])
-    if bad is None:
-        return None
-    count = lab.world.one(fill("select $n from $t", n=count_if(bad), t=ref(table.id)))[0]
-    if not count:
-        return None
-    onset = first_of(lab, table, bad)
-    if test.kind == "not_null":
-        rates = symptom.but(days=onset.days, observed=0.01, expected=0)
-        return surge(lab, table, origin.column, bad, rates, "is null")
-    return Finding(
-        Cause(
-            kind="new_value",
-            asset=table.id,
-            column=origin.column,
-            since=onset.since,
-            first_bad_load=onset.first_load,
-            evidence=(evidence, *onset.evidence),
-        ),
-        f"{lab.label(table.id, origin.column)} has a value in {count:,} rows that the test "
-        f"{test.name} does not accept",
-        onset.days,
-    )
+def stale_by_dbt(case: Case, symptom: Symptom) -> Finding:
+    """dbt's thresholds, applied to what the source holds now."""
+    lab, source = case.lab, case.lab.graph[symptom.asset]
+    if known := [f for f in case.found([source.id], "stale_source") if not f.harmless]:
+        return known[0]
+    table = table_of(lab, source.id)
+    asked = max(lab.options.now, *(r.at for r in lab.options.results if r.node == source.id))
+    newest = table.last_load or table.last
+    if newest and source.fresh_within and (asked - newest).total_seconds() <= source.fresh_within:
+        return harmless(symptom, f"dbt found {source.label} stale, and it is fresh now")
+    since = f"; its newest row is from {when(newest, lab.options.zone)}" if newest else ""
+    cause = Cause(kind="stale_source", asset=source.id, since=newest)
+    return Finding(cause, f"{source.label} fails dbt's freshness check{since}")

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from trueup.diagnose.case import Case
 from trueup.diagnose.causes import (
     arrivals,
+    checks,
     clocks,
     duplicates,
     early_runs,
@@ -42,8 +43,11 @@ EXPERIMENTS: tuple[tuple[tuple[str, ...], Experiment], ...] = (
     (("row_count", "table_rows"), arrivals.thin_days),
     (("doubled_open_keys",), duplicates.open_twice),
     (("repeated_rows", "duplicate_rate"), duplicates.taken_twice),
-    (("dbt_test",), failures.failed_test),
+    (("dbt_freshness",), failures.stale_by_dbt),
+    (("dbt_test",), checks.failed_test),
     (("run_error",), failures.run_failure),
     (("sql_error", "run_skipped"), failures.run_failure),
     (("reconciled_share",), early_runs.early_run),
 )
+# After all else, since even a real change can be why a check fails or a posted number moves.
+LAST: dict[str, Experiment] = {"check": checks.failed_check, "posted_metric": checks.odd_metric}

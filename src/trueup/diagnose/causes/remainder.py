@@ -26,8 +26,6 @@ _SOURCES_ARE_WHOLE = (
 
 def remainder(case: Case, symptom: Symptom) -> Finding:
     lab, asset = case.lab, symptom.asset
-    if symptom.metric in ("check", "posted_metric", "dbt_freshness"):
-        return _unknown(lab, symptom, ())
     if symptom.metric not in (
         "row_count",
         "total",
@@ -107,6 +105,8 @@ def _unlike_its_sql(lab: Lab, symptom: Symptom) -> Evidence | None:
     """A table that is off its baseline and also holds what its SQL does not give."""
     model = symptom.asset
     if not lab.graph[model].holds_rows or model in lab.world.live or not lab.graph[model].sql:
+        return None
+    if symptom.metric not in ("row_count", "total", "table_rows"):
         return None
     stick = yardstick(lab, model)
     held, given = (stick.take(lab.world, ref(model, binding)) for binding in HELD_AND_GIVEN)

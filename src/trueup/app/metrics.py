@@ -1,0 +1,118 @@
+"""Numbers that flows post about their assets."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import cache
+from itertools import groupby, islice
+from numbers import Real
+from typing import IO, Any
+from zoneinfo import ZoneInfo
+
+from trueup.app.workspace import Workspace
+from trueup.domain.base import Frozen, utc_now
+from trueup.domain.errors import InputError, suggest
+from trueup.domain.metrics import Posted
+
+MAX_POINTS = 10_000
+MAX_BYTES = 2_000_000
+_FIELDS = ("name", "value", "asset", "time")
+_EXAMPLE = '{"name": "rows_sent", "value": 1204, "asset": "fct_orders"}'
+
+
+class Series(Frozen):
+    name: str
+    asset: str
+    count: int
+    time: datetime  # of the newest point
+    value: float
+
+
+def post(workspace: Workspace, points: Iterable[Mapping[str, Any]]) -> list[Posted]:
+    """Stores all of the points or none. One for the same series and time replaces the old."""
+    given = list(islice(points, MAX_POINTS + 1))
+    if not 0 < len(given) <= MAX_POINTS:
+        raise InputError(f"Post from 1 to {MAX_POINTS:,} points at a time, such as {_EXAMPLE}.")
+    zone, now = ZoneInfo(workspace.config.timezone), utc_now()
+    resolve = cache(lambda name: workspace.graph.resolve(name).id)
+    posted = {}
+    for number, point in enumerate(given, 1):
+        try:
+            one = _read(point, zone, now)
+            one = one.but(asset=resolve(one.asset))
+        except InputError as error:
+            place = f"Point {number}: " * (len(given) > 1)
+            raise InputError(f"{place}{error} Nothing was stored.") from None
+        posted[one.asset, one.name, one.time] = one
+    with workspace.store.transaction() as tx:
+        tx.post_metrics(list(posted.values()))
+    return list(posted.values())
+
+
+def series(workspace: Workspace, asset: str | None = None) -> list[Series]:
+    _ = workspace.config
+    wanted = workspace.graph.resolve(asset).id if asset else None
+    with workspace.store.transaction() as tx:
+        posted = [point for point in tx.metrics() if wanted in (None, point.asset)]
+    groups = (list(points) for _, points in groupby(posted, lambda p: (p.asset, p.name)))
+    return [Series(count=len(points), **dict(points[-1])) for points in groups]
+
+
+def read_lines(stream: IO[bytes]) -> list[dict[str, Any]]:
+    content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"The input is larger than {MAX_BYTES:,} bytes. Post it in parts.")
+    points = []
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            point = json.loads(line) if line.strip() else {}
+        except (ValueError, RecursionError):
+            point = None
+        if not isinstance(point, dict):
+            raise InputError(f"Line {number} is not a JSON object. Write each as {_EXAMPLE}.")
+        if line.strip():
+            points.append(point)
+    return points
+
+
+def _read(point: Mapping[str, Any], zone: ZoneInfo, now: datetime) -> Posted:
+    if not isinstance(point, Mapping):
+        raise InputError(f"A point is a mapping such as {_EXAMPLE}.")
+    for key in point.keys() - set(_FIELDS):
+        hint = suggest(str(key), _FIELDS) or f" The fields are {', '.join(_FIELDS)}."
+        raise InputError(f"{str(key)[:40]!r} is no field of a point.{hint}")
+    name, value, asset, time = map(point.get, _FIELDS)
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.:/ -]{0,99}", name.strip())):
+        raise InputError("Give a name of up to 100 letters, digits, spaces and _ . : / - signs.")
+    if not (isinstance(asset, str) and 0 < len(asset) <= 500):
+        raise InputError(f"Name the asset that {name} is about.")
+    if (number := _finite(value)) is None:
+        raise InputError(f"The value of {name} must be a finite number, below 1e100 in size.")
+    moment = now if time is None else _moment(time, zone)
+    if moment > now + timedelta(days=1):
+        raise InputError(f"{moment:%Y-%m-%d %H:%M} UTC is in the future. Check the clock.")
+    return Posted(name=name.strip(), asset=asset, time=moment, value=number)
+
+
+def _finite(value: Any) -> float | None:
+    """Anything larger would overflow when a baseline squares it."""
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        with suppress(OverflowError, ValueError):
+            return float(value) if abs(float(value)) < 1e100 else None
+    return None
+
+
+def _moment(time: Any, zone: ZoneInfo) -> datetime:
+    """A time without an offset, or a date, is on the project's own clock."""
+    try:
+        moment = datetime.fromisoformat(time.isoformat() if isinstance(time, date) else time)
+        if not 1971 <= moment.year <= 9000:
+            raise ValueError
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{str(time)[:40]!r} is not a time. Write it as in 2026-03-04T06:00:00Z."
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)

@@ -1,0 +1,114 @@
+"""Adding and widening tests in dbt's YAML files."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from posixpath import dirname, join
+from typing import Any
+
+from sqlglot.dialects.duckdb import DuckDB
+
+from trueup.domain.assets import Asset, DataTest
+from trueup.domain.base import Scalar
+from trueup.domain.plans import Edit
+from trueup.lab.findings import Code
+from trueup.repair.yaml_edits import UneditableError, load, put
+
+_TEST_KEYS = ("data_tests", "tests")
+
+
+@dataclass(frozen=True)
+class NewTest:
+    column: str  # as the catalogue spells it
+    kind: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    config: dict[str, Any] = field(default_factory=dict)
+    comment: str | None = None
+
+
+def is_writable(value: Scalar) -> bool:
+    """dbt renders a test's values as Jinja, then pastes them between quotes unescaped."""
+    plain = re.fullmatch(r"[\w .,:/+&@#%()<>=-]*", str(value))
+    return bool(plain) and not re.match(r"\s*(env_var|ref|var|source|doc)\s*\(", str(value))
+
+
+def needs_quotes(column: str) -> bool:
+    plain = re.fullmatch(r"[a-z_][a-z0-9_]*", column)
+    return not plain or column in DuckDB.generator_class.RESERVED_KEYWORDS
+
+
+def add_tests(code: Code, asset: Asset, tests: Sequence[NewTest]) -> Edit:
+    """In the file that describes the asset, or else in one named after it."""
+    if asset.path is None:
+        raise UneditableError("a package owns it")
+    if asset.version:
+        raise UneditableError("its versions share their tests")
+    path = asset.yaml_path or join(dirname(asset.path), f"{asset.name}.yml")
+    before = code.read(path)
+    text = "version: 2\n" if before is None else before
+    nests = code.nests_test_arguments
+    for test in tests:
+        text = _add(text, asset, test, nests)
+    return Edit(path=path, before=before, after=text)
+
+
+def add_values(text: str, asset: Asset, test: DataTest, values: Sequence[Scalar]) -> str:
+    """Lengthens the list of an accepted_values test."""
+    if not all(map(is_writable, values)):
+        raise UneditableError("a value holds characters that dbt cannot take in a test")
+    path, entry, missing = _walk(load(text), [*_place(asset), ("columns", test.column or "")])
+    for key in () if missing else _TEST_KEYS:
+        for index, written in enumerate(entry.get(key) or ()):
+            if not isinstance(written, dict):
+                continue
+            inner = ["accepted_values"] if "accepted_values" in written else []
+            body = written[inner[0]] if inner else written
+            if "arguments" in body:
+                inner, body = [*inner, "arguments"], body["arguments"]
+            if (old := body.get("values")) == test.arguments["values"]:
+                for count, value in enumerate(values, len(old)):
+                    text = put(text, [*path, key, index, *inner, "values", count], value)
+                return text
+    raise UneditableError("the test's values are not written out under its column")
+
+
+def _place(asset: Asset) -> list[tuple[str, str]]:
+    if asset.source_name:
+        return [("sources", asset.source_name), ("tables", asset.name)]
+    return [(f"{asset.kind}s", asset.name)]
+
+
+def _walk(
+    document: Any, steps: Sequence[tuple[str, str]]
+) -> tuple[list[str | int], dict[str, Any], list[tuple[str, str]]]:
+    """Follows each list's entry of that name: the path so far, its entry, and the steps left."""
+    path: list[str | int] = []
+    entry = document or {}
+    for done, (key, name) in enumerate(steps):
+        items = (entry.get(key) or []) if isinstance(entry, dict) else None
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            raise UneditableError(f"its `{key}` is not a list of entries")
+        names = [str(item.get("name")).strip('"') for item in items]
+        if name not in names and key == "columns":
+            names, name = [written.lower() for written in names], name.lower()
+        if name not in names:
+            return path, entry, list(steps[done:])
+        path, entry = [*path, key, names.index(name)], items[names.index(name)]
+    return path, entry, []
+
+
+def _add(text: str, asset: Asset, test: NewTest, nests: bool) -> str:
+    body = {"arguments": test.arguments} if nests and test.arguments else dict(test.arguments)
+    body |= {"config": test.config} if test.config else {}
+    value: Any = {test.kind: body} if body else test.kind
+    path, entry, missing = _walk(load(text), [*_place(asset), ("columns", test.column)])
+    # dbt refuses both spellings on one column, and a file reads best with one.
+    spellings = [key for key in _TEST_KEYS if key in entry and not missing]
+    spellings += [key for key in _TEST_KEYS if re.search(rf"\b{key}:", text)]
+    key = spellings[0] if spellings else _TEST_KEYS[not nests]
+    for outer, name in reversed(missing):
+        quote = {"quote": True} if outer == "columns" and needs_quotes(name) else {}
+        key, value = outer, {"name": name, **quote, key: [value]}
+    if isinstance(entry.get(key), list):
+        return put(text, [*path, key, len(entry[key])], value, test.comment)
+    return put(text, [*path, key], [value], test.comment)
