@@ -163,8 +163,8 @@ class _Runner:
         case = Case(kind=kind, variant=variant, fault=fault.story, expected=fault.expected)
         known = {cause.key for cause in causes}
         trial = Trial(site, self.ground.lab, self.judge, fault, known, self.progress)
-        if reason := trial.play() or "":
-            return case.but(skipped=reason)
+        if failure := trial.play():
+            return case.but(skipped=failure)
         kept = site.home / f"{kind}-{variant}"
         if options.keep and site.data.travels:
             shutil.copytree(site.root, kept, symlinks=True, dirs_exist_ok=True)

@@ -35,6 +35,7 @@ class Trial:
     known: Collection[str]  # the causes that the undamaged project has too
     progress: Progress
     _guilty: str | None = None
+    _incidents: list[IncidentView] = field(default_factory=list)
     _damaged: list[str] = field(default_factory=list)
     _unreadable: list[str] = field(default_factory=list)
     _remarks: list[str] = field(default_factory=list)
@@ -137,7 +138,7 @@ class Trial:
         labels = listed(map(self.lab.label, spoilt)) if spoilt else None
         return case.but(
             applied=tuple(proposal.title for proposal in applied),
-            repaired=True if not unrepaired else case.repaired,
+            repaired=None if case.repaired is None else not unrepaired,
             unrepaired=tuple(unrepaired),
             wrong_fix=labels and f"it left {labels} neither undamaged nor as damaged",
             remarks=tuple(dict.fromkeys(self._remarks)),

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,17 +42,18 @@ _COMMENTS = re.compile(rb"(?s:\{#.*?#\})|^\s*(--|#).*", re.MULTILINE)
 
 class Site:
     def __init__(self, user: Workspace, home: Path, scratch: str | None) -> None:
-        self._user = user
+        self._user = user = copy(user)
+        user.state = home / "unused"  # reading the profile would otherwise create .trueup/
         self.home, self.root, self._pristine = home, home / "work", home / "undamaged"
         self.data = _scratch_data(user, scratch)
         self.keeps_data = False
-        self._skipped = [*self.data.originals, home, *_require_isolation(user)]
+        self._output = _require_isolation(user)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
         user, profile = self._user, self._user.project.profile
-        own = ["profiles.yml", FILE_NAME, ".drill", "target", "logs", ".user.yml"]
-        skipped = [*self._skipped, *(user.folder / name for name in own)]
+        own = ["profiles.yml", FILE_NAME, ".drill", ".user.yml", *self._output]
+        skipped = [*self.data.originals, self.home, *(user.folder / name for name in own)]
         with _environment(self.data.environment):
             self.folder = copy_project(user.folder, self.root, skipped, own)
             target = {"target": profile.target, "outputs": {profile.target: self.data.target()}}
@@ -63,8 +65,8 @@ class Site:
                 (self.folder / file).write_text(json.dumps(document, indent=2, default=str))
             self.data.open(self.folder)
             try:
-                with self.workspace() as copy:
-                    self.profile = copy.project.profile
+                with self.workspace() as workspace:
+                    self.profile = workspace.project.profile
                 yield
             finally:
                 self.data.close(self.keeps_data)
@@ -76,8 +78,8 @@ class Site:
     def assets(self) -> list[Asset]:
         """From dbt's parse, since compiling may need data that is not there yet."""
         outcome = self.dbt("parse")
-        with self.workspace() as copy:
-            manifest = copy.project.built_manifest()
+        with self.workspace() as workspace:
+            manifest = workspace.project.built_manifest()
         if not (outcome.ok and manifest):
             raise DbtError(f"dbt cannot parse the project: {outcome.message}\nFix that first.")
         origin = Origin(source="dbt parse", at=utc_now())
@@ -163,7 +165,7 @@ def _scratch_data(user: Workspace, url: str | None) -> "DuckDBScratch | Postgres
     return DuckDBScratch(profile)
 
 
-def _require_isolation(user: Workspace) -> list[Path]:
+def _require_isolation(user: Workspace) -> list[str]:
     """Judged from the files, since even compiling runs SQL. Returns the folders of dbt's output."""
     tree = read_tree(user.folder, user.settings.vars)
     output = [tree.layout.get("target-path", "target"), tree.layout.get("log-path", "logs")]
@@ -183,7 +185,7 @@ def _require_isolation(user: Workspace) -> list[Path]:
                 f"{path} can write outside the warehouse (`{words}`), so a copy would not isolate "
                 "the drill. Run it on a branch without that."
             )
-    return [user.folder / path for path in output]
+    return [os.path.normpath(path) for path in output]
 
 
 @contextmanager

@@ -38,7 +38,8 @@ def copy_project(folder: Path, root: Path, skipped: Collection[Path], own: list[
     _copy(source, root, source, skipped)
 
     (root / ".git/info").mkdir(exist_ok=True)
-    (root / ".git/info/exclude").write_text("".join(f"{name}\n" for name in own))
+    overlooked = (f"/{(copy / name).relative_to(root).as_posix()}\n" for name in own)
+    (root / ".git/info/exclude").write_text("".join(overlooked))
     left = [os.path.relpath(path, folder) for path in skipped if path.is_relative_to(source)]
     for tracked in git(copy, "ls-files", "-z", "--", *own, *left).split("\0")[:-1]:
         git(copy, "update-index", "--skip-worktree", "--", tracked)

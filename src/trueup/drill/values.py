@@ -60,9 +60,8 @@ def emptied(ground: Ground, *, placeholder: bool, in_slice: bool) -> Iterator[Fa
 
 
 def _mostly_filled(ground: Ground, table: Table, column: str, part: Part) -> bool:
-    empty = "0" if table.kinds[column] in NUMERIC else "''"
-    value = col(column) if table.kinds[column] in NUMERIC else text(col(column))
-    filled = fill(f"$w and $c <> {empty}", w=part.where, c=value)
+    value, empty = (col(column), 0) if table.kinds[column] in NUMERIC else (text(col(column)), "")
+    filled = fill("$w and $c <> $empty", w=part.where, c=value, empty=empty)
     return 2 * ground.count(table, filled) > ground.count(table, part.where)
 
 
