@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import OptimizeError, SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
 from trueup.domain.assets import Asset
 from trueup.graph.graph import Graph
+from trueup.graph.scopes import output_names
 from trueup.graph.tracing import Flow, Ref, Trace, Tracer, Use, merge
-from trueup.graph.trees import Parser, asset_of
+from trueup.graph.trees import Parser, asset_of, placeholder_name
 
 
 @dataclass(frozen=True)
@@ -79,21 +81,17 @@ class Lineage:
             return Analysis(gap=f"its SQL could not be parsed ({_brief(error)})")
         read = {found for table in written.find_all(exp.Table) if (found := asset_of(table))}
         known = {parent: self.columns(parent) for parent in read}
+        if asset_id in known and not known[asset_id] and not written.is_star:
+            known[asset_id] = [name.lower() for name in output_names(written)]  # it reads itself
         schema: dict[str, object] = {
-            parent.lower(): dict.fromkeys(names, "unknown")
+            placeholder_name(parent): dict.fromkeys(names, "unknown")
             for parent, names in known.items()
             if names
         }
         try:
-            qualified = qualify(
-                written.copy(),
-                dialect=self.dialect,
-                schema=MappingSchema(schema, dialect=self.dialect, normalize=False),
-                validate_qualify_columns=False,
-                allow_partial_qualification=True,
-            )
+            qualified = _qualified(written, schema, self.dialect)
             tracer = Tracer(known)
-            names = qualified.named_selects
+            names = output_names(qualified)
             opaque = "*" in names or qualified.find(exp.Columns, exp.Pivot) is not None
             if opaque:
                 names = self._stored_columns(asset_id) or []
@@ -102,6 +100,8 @@ class Lineage:
         except (SqlglotError, RecursionError) as error:
             return Analysis(written, gap=f"its columns could not be resolved ({_brief(error)})")
         gap = "the columns behind a star or a pivot are not all known" if opaque else None
+        if tracer.unsure and not gap:
+            gap = f"{min(tracer.unsure)} may come from any of several tables of unknown columns"
         return Analysis(written, qualified, outputs, uses, frozenset(tracer.unknown), gap)
 
     def origins(self, ref: Ref, flow: Flow = Flow.COPY) -> dict[Ref, Flow]:
@@ -162,6 +162,29 @@ class Lineage:
             if parents & whole or (blind and parents & holders):
                 whole.add(current)
         return whole
+
+
+def _qualified(written: exp.Query, schema: dict[str, object], dialect: str) -> exp.Query:
+    for own in written.find_all(exp.Coalesce):
+        own.meta["written"] = True
+    resolve = partial(
+        qualify,
+        dialect=dialect,
+        schema=MappingSchema(schema, dialect=dialect, normalize=False),
+        validate_qualify_columns=False,
+        allow_partial_qualification=True,
+    )
+    try:
+        tree = resolve(written.copy())
+    except OptimizeError:  # a name that is an alias, and may be a column of an unknown table
+        tree = resolve(written.copy(), expand_alias_refs=False)
+    # sqlglot spells a USING column as COALESCE of both sides. Mostly it is just the left one.
+    for merged in list(tree.find_all(exp.Coalesce)):
+        select = merged.find_ancestor(exp.Select)
+        sides = {join.side for join in select.args.get("joins") or ()} if select else {"FULL"}
+        if not merged.meta.get("written") and not sides & {"RIGHT", "FULL"}:
+            merged.replace(merged.this)
+    return tree
 
 
 def _both(model: str, full: Analysis, incremental: Analysis) -> Analysis:

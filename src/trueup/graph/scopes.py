@@ -60,9 +60,13 @@ def item_of(column: exp.Column) -> exp.Expr | None:
     """The FROM item that a column reads, in its own SELECT or, if correlated, an outer one."""
     select = column.find_ancestor(exp.Select)
     while select is not None and column.table:
-        for item in items(select):
+        pending = items(select)
+        for item in pending:
             if item.alias_or_name == column.table:
                 return item
+            inner = item.this if isinstance(item, exp.Subquery) and not item.alias else None
+            if inner is not None:  # joins in brackets
+                pending += [inner, *(join.this for join in inner.args.get("joins") or ())]
         select = select.find_ancestor(exp.Select)
     return None
 
@@ -88,6 +92,43 @@ def branches(query: exp.Expr) -> Iterator[exp.Select]:
             stack.append(node.this)
         elif isinstance(node, exp.Select):
             yield node
+
+
+def output_names(query: exp.Expr) -> list[str]:
+    """A union takes its first branch's names, and BY NAME adds those of the others."""
+    more: list[str] = []
+    while isinstance(query, exp.SetOperation | exp.Subquery):
+        if query.args.get("by_name"):
+            more = [*output_names(query.expression), *more]
+        query = query.this
+    first = [e.alias_or_name for e in query.selects] if isinstance(query, exp.Select) else []
+    return first + [name for name in dict.fromkeys(more) if name not in first]
+
+
+def projections(query: exp.Expr, name: str) -> Iterator[tuple[exp.Select, exp.Expr | None]]:
+    """The expression that gives a column in each branch; None where a star may."""
+    pending: list[tuple[exp.Expr, str, int | None]] = [(query, name, None)]
+    while pending:
+        node, name, position = pending.pop()
+        if isinstance(node, exp.Subquery):
+            pending.append((node.this, name, position))
+            continue
+        names = output_names(node)
+        if position is None or "*" in names:
+            position = names.index(name) if name in names else None
+        elif position < len(names):
+            name = names[position]
+        if isinstance(node, exp.SetOperation):
+            if node.args.get("by_name") or "*" in names:
+                position = None
+            if not isinstance(node, exp.Except):  # whose right side only takes rows away
+                pending.append((node.expression, name, position))
+            pending.append((node.this, name, position))
+        elif isinstance(node, exp.Select):
+            if position is not None and position < len(names):
+                yield node, node.selects[position]
+            elif node.is_star:
+                yield node, None
 
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:

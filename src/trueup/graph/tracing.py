@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from trueup.graph.scopes import body, branches, cte_of, item_of, items, place
+from trueup.graph.roles import Role, compared_with, roles
+from trueup.graph.scopes import body, branches, cte_of, item_of, items, place, projections
 from trueup.graph.trees import asset_of
 
 
@@ -36,7 +38,7 @@ class Use:
     """A column that decides which rows a model has, or which branch of a CASE they take."""
 
     ref: Ref
-    role: Literal["join", "filter", "group", "case"]
+    role: Role
     place: str | None
     values: tuple[str, ...] = ()  # the literals it is compared with
     excludes: bool = False  # rows pass unless they hold one of them
@@ -67,32 +69,56 @@ class Tracer:
     def __init__(self, columns_of: dict[str, list[str] | None]) -> None:
         self._columns_of = columns_of
         self._seen: dict[tuple[int, str], Trace] = {}
+        self._open: set[tuple[int, str]] = set()
+        self._guesses: dict[tuple[int, str], Trace] = {}  # for where a recursive CTE comes back
         self.unknown: set[str] = set()  # names that nothing upstream provides
+        self.unsure: set[str] = set()  # names that any of several tables may provide
 
     def output(self, query: exp.Expr, name: str) -> Trace:
         key = (id(query), name)
-        if key not in self._seen:
-            self._seen[key] = Trace()  # a recursive CTE comes back here
-            self._seen[key] = self._output(query, name)
+        if key in self._open:
+            return self._guesses.setdefault(key, Trace())
+        while key not in self._seen:
+            settled = len(self._seen)
+            self._open.add(key)
+            trace = self._output(query, name)
+            self._open.remove(key)
+            if self._guesses.get(key, trace).inputs == trace.inputs:
+                self._seen[key] = trace
+            else:  # what was traced meanwhile rests on a guess that fell short
+                self._guesses[key] = trace
+                self._seen = dict(islice(self._seen.items(), settled))
         return self._seen[key]
 
     def _output(self, query: exp.Expr, name: str) -> Trace:
-        selects = list(branches(query))
-        names = selects[0].named_selects if selects else []
-        by_name = any(union.args.get("by_name") for union in query.find_all(exp.SetOperation))
         traces = []
-        for select in selects:
-            order = select.named_selects if by_name else names
-            if name in order and order.index(name) < len(select.selects):
-                projection = select.selects[order.index(name)].unalias()
+        for select, projection in projections(query, name):
+            if projection is None:
+                traces.append(self._unplaced(select, name))
+            else:
+                trace = self.trace(projection.unalias())
                 grouped = _is_group_key(select, projection)
-                trace = self.trace(projection)
                 traces.append(replace(trace, grouped=True) if grouped else trace)
-            elif select.is_star:
-                traces += [self._through(item, name) for item in items(select)]
-        if not traces and selects:
+        if not traces and next(branches(query), None):
             self.unknown.add(name)
         return merge(traces)
+
+    def _unplaced(self, select: exp.Select, name: str) -> Trace:
+        """A name that was not tied to a table, since the columns of some are not known."""
+        holders = [item for item in items(select) if self._may_hold(item, name)]
+        if not holders:
+            self.unknown.add(name)
+        if len(holders) > 1:
+            self.unsure.add(name)
+        return merge([self._through(item, name) for item in holders])
+
+    def _may_hold(self, item: exp.Expr, name: str) -> bool:
+        if asset := asset_of(item):
+            known = self._columns_of.get(asset, [])
+            return known is None or name in known
+        if query := body(item):
+            return query.is_star or name in query.named_selects
+        return isinstance(item, exp.Table)
 
     def trace(self, node: exp.Expr) -> Trace:
         traces = []
@@ -102,6 +128,8 @@ class Tracer:
                 traces += [_at_least(self.output(part, name), Flow.DERIVED) for name in names]
             elif isinstance(part, exp.Column) and not part.is_star:
                 traces.append(_at_least(self._column(part), _flow(part, node)))
+            elif isinstance(part, exp.Window) and (named := _named_window(part)):
+                traces.append(_at_least(self.trace(named), Flow.AGGREGATE))
             elif isinstance(part, _VOLATILE) or (
                 isinstance(part, exp.Anonymous) and part.name.lower() in _CLOCKS
             ):
@@ -118,13 +146,19 @@ class Tracer:
         item = item_of(column)
         if item is not None:
             return self._through(item, column.name)
-        select = column.find_ancestor(exp.Select)
-        named = select is not None and any(
-            e.alias == column.name and column not in e.find_all(exp.Column) for e in select.selects
+        select = column.find_ancestor(exp.Select, exp.SetOperation)
+        if not isinstance(select, exp.Select):
+            return Trace()  # a union's ORDER BY
+        aliased = any(
+            named.alias == column.name and not any(part is column for part in named.walk())
+            for named in select.selects
         )
-        if not named and not column.find_ancestor(exp.Order):
-            self.unknown.add(column.name)
-        return Trace()
+        # A table's column hides an alias of the same name, except in ORDER BY.
+        held = any(self._may_hold(item, column.name) for item in items(select))
+        ordering = isinstance(column.find_ancestor(exp.Order, exp.Select), exp.Order)
+        if aliased and (ordering or not held):
+            return self.output(select, column.name)
+        return self._unplaced(select, column.name)
 
     def _through(self, item: exp.Expr, name: str) -> Trace:
         renamed = item.alias_column_names or (c.alias_column_names if (c := cte_of(item)) else [])
@@ -152,45 +186,18 @@ class Tracer:
             if column.is_star:
                 continue
             inputs = self._column(column).inputs
-            if role := _role(column):
-                values, excludes = _compared_with(column)
+            for role in roles(column):
+                values, excludes = compared_with(column)
                 for ref in inputs:
                     found[Use(ref, role, place(column), values, excludes)] = None
         return list(found)
 
 
-def _role(column: exp.Column) -> Literal["join", "filter", "group", "case"] | None:
-    child: exp.Expr = column
-    while (parent := child.parent) is not None:
-        if isinstance(parent, exp.If | exp.Case) and child.arg_key == "this":
-            return "case"
-        if isinstance(parent, exp.Join) and child.arg_key == "on":
-            return "join"
-        if isinstance(parent, exp.Where | exp.Having | exp.Qualify):
-            return "filter"
-        if isinstance(parent, exp.Group):
-            return "group"
-        if isinstance(parent, exp.Select):
-            within = parent.find_ancestor(exp.Where, exp.Select)
-            if isinstance(within, exp.Where):
-                return "filter"
-            return "case" if _compared_with(column)[0] else None
-        child = parent
-    return None
-
-
-def _compared_with(column: exp.Column) -> tuple[tuple[str, ...], bool]:
-    test = column.find_ancestor(exp.Predicate, exp.Case, exp.If, exp.Select)
-    if isinstance(test, exp.Case) and test.this and column in test.this.find_all(exp.Column):
-        operands = [branch.this for branch in test.args["ifs"]]
-    elif isinstance(test, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.In):
-        operands = [test.this, *test.expressions, test.args.get("expression")]
-    else:
-        return (), False
-    values = tuple(operand.name for operand in operands if isinstance(operand, exp.Literal))
-    parent = test.parent.parent if isinstance(test.parent, exp.Paren) else test.parent
-    negated = isinstance(test, exp.NEQ | exp.NullSafeNEQ) != isinstance(parent, exp.Not)
-    return values, bool(values) and negated
+def _named_window(window: exp.Window) -> exp.Expr | None:
+    select = window.find_ancestor(exp.Select)
+    defined = select.args.get("windows") if select and window.alias else None
+    name = window.alias.lower()
+    return next((w for w in defined or () if w.name.lower() == name and w is not window), None)
 
 
 def _is_group_key(select: exp.Select, projection: exp.Expr) -> bool:

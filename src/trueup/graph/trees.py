@@ -22,9 +22,14 @@ _EXTERNAL = "__external__"
 
 
 def ref(asset_id: str, binding: Binding = "any") -> exp.Table:
-    placeholder = exp.Table(this=exp.to_identifier(asset_id.lower(), quoted=True))
+    placeholder = exp.Table(this=exp.to_identifier(placeholder_name(asset_id), quoted=True))
     placeholder.meta.update(asset=asset_id, binding=binding)
     return placeholder
+
+
+def placeholder_name(asset_id: str) -> str:
+    """In lower case, which no dialect folds further, and yet apart for Orders and orders."""
+    return "".join(f"^{c.lower()}" if c != c.lower() else c for c in asset_id)
 
 
 def asset_of(node: exp.Expr | None) -> str | None:
@@ -35,6 +40,7 @@ class Parser:
     def __init__(self, graph: Graph, dialect: str) -> None:
         self._graph = graph
         self._dialect = dialect
+        self._folding = sqlglot.Dialect.get_or_raise(dialect)
         self._by_name: dict[str, list[Asset]] = defaultdict(list)
         for asset in graph.assets.values():
             if asset.relation:
@@ -47,7 +53,12 @@ class Parser:
             if parent.external_sql:
                 marker = exp.table_(parent.id, db=_EXTERNAL, quoted=True).sql(self._dialect)
                 sql = sql.replace(parent.external_sql, marker)
-        tree = sqlglot.parse_one(sql, dialect=self._dialect)
+        statements = [
+            statement
+            for statement in sqlglot.parse(sql, dialect=self._dialect)
+            if statement and not isinstance(statement, exp.Semicolon)  # a comment after the end
+        ]
+        tree = statements[0] if len(statements) == 1 else None
         while isinstance(tree, exp.Subquery) and not tree.alias and not tree.ctes:
             tree = tree.this.pop()
         if not isinstance(tree, exp.Query):
@@ -100,8 +111,9 @@ class Parser:
     def _match(self, table: exp.Table, parents: tuple[str, ...]) -> str | None:
         if table.db == _EXTERNAL:
             return table.name
+        spelt = self._folding.normalize_identifier(table.this.copy()).name
         fits = [
-            (asset.id in parents, relation.name == table.name, asset.id)
+            (asset.id in parents, relation.name == spelt, asset.id)
             for asset in self._by_name.get(table.name.lower(), ())
             if (relation := asset.relation)
             and relation.namespace.lower() == table.db.lower()
