@@ -21,7 +21,7 @@ class ProjectCode:
     def __init__(
         self, workspace: Workspace, now: datetime, judged: Mapping[str, str] | None = None
     ) -> None:
-        """`judged` has the commits that scans have `cleared` or that an owner has `accepted`."""
+        """`judged` marks commits: `cleared` by a scan, `accepted` by an owner, or a `fix`."""
         self._workspace = workspace
         self._now = now
         self._judged = judged or {}
@@ -67,9 +67,12 @@ class ProjectCode:
         return self._workspace.git.commits(self._now - _RECENT, _MAX_COMMITS)
 
     def unjudged(self) -> list[Commit]:
-        if self._judged:
-            return self._back_to(self._judged)
+        if stops := {sha for sha, how in self._judged.items() if how != "fix"}:
+            return self._back_to(stops)
         return list(takewhile(lambda commit: commit.at >= self._now - _FIRST_LOOK, self.commits))
+
+    def is_fix(self, commit: Commit) -> bool:
+        return self._judged.get(commit.sha) == "fix"
 
     def recent(self) -> list[Commit]:
         return self._back_to({sha for sha, how in self._judged.items() if how == "accepted"})

@@ -66,6 +66,8 @@ def scan(
         with workspace.store.transaction() as tx:
             record_readings(tx, lab.warehouse.identity, readings)
             saved = [save_update(tx, update, code) for update in updates]
+            for sha in tracker.fixes(diagnosis.findings):
+                tx.remember(shelf("commits", lab.warehouse.identity), sha, "fix")
             _remember(tx, lab, code, past, seen, diagnosis.findings, dismissed)
             incidents = [
                 i for i in tx.incidents(open_only=True) if i.target == lab.warehouse.identity

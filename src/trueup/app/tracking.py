@@ -69,6 +69,16 @@ class Tracker:
         later = bool(of.days and finding.days and finding.days[0] >= of.days[0])
         return overlap(of.days, finding.days) or (later and self.lab.is_root(of.cause.asset))
 
+    def fixes(self, findings: list[Finding]) -> list[str]:
+        """The commits that changed a result as an open incident's cause went away."""
+        present = {finding.cause.key.lower() for finding in findings if not finding.harmless}
+        gone = [i for i in self.past.open if i.cause.key.lower() not in present]
+        return [
+            finding.cause.commit
+            for finding in findings
+            if finding.cause.commit and any(self.is_aftermath(finding, i) for i in gone)
+        ]
+
     def found(self, finding: Finding, earlier: Incident | None) -> Update:
         lab, cause = self.lab, finding.cause
         # A column that is gone has no lineage, and whole rows take every column with them.

@@ -15,6 +15,7 @@ from trueup.domain.errors import TrueupError
 
 # Each registers its commands when imported; --help lists them in this order.
 MODULES = (
+    "demo",
     "init",
     "scan",
     "checks",

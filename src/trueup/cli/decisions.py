@@ -114,7 +114,7 @@ def _report(cli: Cli, decision: "Decision") -> int:
     cli.emit({"verdict": receipt.verdict if receipt else None, **dict(decision)})
     cli.say((proposal.id, "bold"), f" is {proposal.status}: {proposal.title}")
     if receipt:
-        show_outcome(cli, receipt)
+        show_outcome(cli, receipt, brief=True)
         cli.say(f"Receipt: trueup receipts {receipt.id}")
     cli.say(f"{incident.id} is {incident.status.replace('_', ' ')}.")
     if receipt and receipt.verdict != "passed":

@@ -91,11 +91,14 @@ def show_receipt(cli: Cli, receipt: "Receipt") -> None:
     cli.say()
 
 
-def show_outcome(cli: Cli, receipt: "Receipt") -> None:
-    for check in receipt.checks:
+def show_outcome(cli: Cli, receipt: "Receipt", brief: bool = False) -> None:
+    steady = [c for c in receipt.checks if brief and c.passed and c.before == c.after is not None]
+    for check in (check for check in receipt.checks if check not in steady):
         measured = check.before is not None or check.after is not None
         figures = f": {_number(check.before)} before, {_number(check.after)} after" * measured
         cli.say("  ", _MARKS[check.passed], f"  {check.name}{figures} {check.detail}".rstrip())
+    if steady:
+        cli.say("  ", _MARKS[True], f"  {len(steady)} more checks hold as before")
     verdict = (receipt.verdict, _STYLES[receipt.verdict])
     cli.say(("Verdict   ", "bold"), verdict, f". {receipt.reason}")
     if way_back := ": ".join(filter(None, (receipt.undo.command, receipt.undo.description))):

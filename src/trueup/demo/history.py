@@ -19,20 +19,26 @@ COMMITS = (
 )
 
 
-def commit_project(folder: Path, last_day: date) -> None:
+def _git(folder: Path, *arguments: str, at: str | None = None) -> None:
     # Inside a git hook, GIT_DIR would send these commits to the user's own repository.
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env["GIT_CONFIG_GLOBAL"] = os.devnull
+    if at:
+        env.update(GIT_AUTHOR_DATE=at, GIT_COMMITTER_DATE=at)
+    subprocess.run(["git", *arguments], cwd=folder, env=env, check=True, capture_output=True)
 
-    def git(*arguments: str) -> None:
-        subprocess.run(["git", *arguments], cwd=folder, env=env, check=True, capture_output=True)
 
-    git("init", "--initial-branch=main")
-    git("config", "user.name", "Data On-call")
-    git("config", "user.email", ON_CALL)
-    git("config", "commit.gpgsign", "false")
+def commit_project(folder: Path, last_day: date) -> None:
+    _git(folder, "init", "--initial-branch=main")
+    _git(folder, "config", "user.name", "Data On-call")
+    _git(folder, "config", "user.email", ON_CALL)
+    _git(folder, "config", "commit.gpgsign", "false")
     for days, author, subject, paths in COMMITS:
         when = f"{last_day - timedelta(days=days)}T10:30:00Z"
-        env.update(GIT_AUTHOR_DATE=when, GIT_COMMITTER_DATE=when)
-        git("add", *paths.split())
-        git("commit", f"--author={author}", f"--message={subject}")
+        _git(folder, "add", *paths.split())
+        _git(folder, "commit", f"--author={author}", f"--message={subject}", at=when)
+
+
+def commit_all(folder: Path, subject: str) -> None:
+    _git(folder, "add", "--all")
+    _git(folder, "commit", f"--message={subject}")

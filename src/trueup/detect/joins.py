@@ -5,7 +5,7 @@ from datetime import date
 
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import Lab
-from trueup.lab.matches import Matches, matches_by_day, passes_by_day
+from trueup.lab.matches import Matches, matches_by_day, passes_by_day, recent_from
 from trueup.lab.probes import FilterProbe, JoinProbe, probes_of
 from trueup.lab.profiles import UNDATED
 from trueup.lab.shifts import rate_drop, rate_rise
@@ -31,15 +31,22 @@ def probes(lab: Lab, model: str) -> Iterator[Symptom]:
 
 def _match_rate(lab: Lab, probe: JoinProbe) -> Iterator[Symptom]:
     days = measured(lab, probe)
-    rows = sum(day.rows for day in days.values())
+    first = recent_from(lab, probe.side)
+    recent = {day: counts for day, counts in days.items() if day == UNDATED or day >= first}
+    rows = sum(day.rows for day in recent.values())
     if not rows or probe.optional:
         return
     base = Symptom(asset=probe.model, metric="join_match_rate", subject=probe.label)
     points = [(day, m.rows, m.matched) for day, m in days.items() if day != UNDATED]
-    overall = sum(day.matched for day in days.values()) / rows
-    earlier = _change_since_last_scan(lab, probe, days)
+    overall = sum(day.matched for day in recent.values()) / rows
+    earlier = _change_since_last_scan(lab, probe, recent)
     shift = rate_drop(points, lab.watch_from, MATCH_FLOOR, _STRENGTH)
-    if earlier and earlier[0] - earlier[1] >= MATCH_FLOOR:
+    # Keys that were rewritten from some day on show in both ways, and the step says since when.
+    if (
+        earlier
+        and earlier[0] - earlier[1] >= MATCH_FLOOR
+        and not (shift and shift.expected > earlier[0] - MATCH_FLOOR)
+    ):
         was, now = earlier
         yield base.but(
             observed=now,

@@ -29,6 +29,7 @@ class Onset:
     days: tuple[date, ...] = ()
     healthy: Node | None = None
     evidence: tuple[Evidence, ...] = ()
+    first_event: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def first_of(lab: Lab, table: Table, bad: Node, after: Node | None = None) -> On
     claim = f"The first such row is from {when(since, lab.options.zone)}"
     if first_load:
         claim += f", and came with the load of {when(first_load, lab.options.zone)}"
-    return Onset(since, first_load, days, healthy, (found.but(claim=claim),))
+    return Onset(since, first_load, days, healthy, (found.but(claim=claim),), first_event)
 
 
 def _utc(text: str) -> datetime:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from trueup.domain.errors import BudgetError, QueryError
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
@@ -28,7 +30,12 @@ def pass_through(
 
     def taken(of: Ref) -> list[float | None]:
         query = fill("select $m from $t as t", m=measure(of.asset, of.column), t=ref(of.asset))
-        return [each.one(query)[0] for each in worlds]
+        chosen = worlds
+        if of != column and world.keeping(column.asset, exp.false()).one(query)[0] is not None:
+            # A union, whose other branches would drown this one.
+            for other in {origin.asset for origin in lab.lineage.origins(of)} - {column.asset}:
+                chosen = [each.keeping(other, exp.false()) for each in chosen]
+        return [each.one(query)[0] for each in chosen]
 
     source = taken(column)
     results = []

@@ -119,7 +119,8 @@ def find_maps(
             for name in names
             for keys in ("orphans", "valid")
         ]
-        query = "with orphans as (select * from $o as o), valid as (select * from $v as v) select $n from $m as m"
+        query = """with orphans as (select * from $o as o), valid as (select * from $v as v)
+                   select $n from $m as m"""
         try:
             found = lab.live.one(fill(query, o=orphans, v=valid, n=counts, m=source))
         except BudgetError:

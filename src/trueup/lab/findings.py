@@ -39,6 +39,9 @@ class Code(Protocol):
     def unjudged(self) -> list[Commit]:
         """The commits that no scan has cleared yet, newest first."""
 
+    def is_fix(self, commit: Commit) -> bool:
+        """Whether it mended an incident, and so was meant to change a result."""
+
     def recent(self) -> list[Commit]:
         """Those of the last weeks, back to the last one that an owner accepted."""
 

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from trueup.lab.lab import Lab
+from trueup.lab.lab import WATCH, Lab
 from trueup.lab.probes import FilterProbe, JoinProbe, Side
 from trueup.lab.profiles import UNDATED
+from trueup.lab.tables import readable
 from trueup.lab.world import World
 from trueup.sql.build import Node, all_of, col, count_if, fill
 from trueup.sql.time import DAY
 
 PROBE_DAYS = 100
+_ENOUGH_ROWS = 1000
 
 
 class Matches(NamedTuple):
@@ -24,12 +26,29 @@ class Matches(NamedTuple):
 
 
 def window(lab: Lab, side: Side, days: Iterable[date] = ()) -> Node:
-    """These days, or by default the whole history that probes look at."""
+    """These days. By default the recent ones, since the other side may have dropped old rows."""
     if side.time is None:
         return exp.true()
     if chosen := list(days):
         return side.time.on_days(chosen)
-    return side.time.from_day(max(lab.first_day, lab.today - PROBE_DAYS * DAY), lab.today + DAY)
+    return side.time.from_day(recent_from(lab, side), lab.today + DAY)
+
+
+def recent_from(lab: Lab, side: Side) -> date:
+    """Two weeks back from its newest row, or as far as it takes to have enough rows."""
+    source = readable(lab, side.follows) if side.follows else None
+    if source is None or not (source.first and source.last):
+        return lab.watch_from
+    per_day = source.rows / ((source.last - source.first).days + 1)
+    days = min(PROBE_DAYS, max(WATCH.days, round(_ENOUGH_ROWS / per_day)))
+    return min(lab.today, lab.day_of(source.last)) - days * DAY
+
+
+def history(lab: Lab, side: Side) -> Node:
+    if side.time is None:
+        return exp.true()
+    first = min(recent_from(lab, side), max(lab.first_day, lab.today - PROBE_DAYS * DAY))
+    return side.time.from_day(first, lab.today + DAY)
 
 
 def day_of(side: Side) -> Node:
@@ -67,7 +86,7 @@ _TOTALS = """coalesce(sum(n), 0) as with_key,
 def matches_by_day(lab: Lab, probe: JoinProbe, world: World | None = None) -> dict[date, Matches]:
     query = fill(
         f"select period, {_TOTALS} from $rows as s group by 1 order by 1",
-        rows=partners(probe, window(lab, probe.side)),
+        rows=partners(probe, history(lab, probe.side)),
     )
     rows = (world or lab.world).rows(query)
     return {day or UNDATED: Matches(*map(int, counts)) for day, *counts in rows}
@@ -92,5 +111,5 @@ def passes_by_day(lab: Lab, probe: FilterProbe) -> Node:
         day=day_of(probe.side),
         passed=count_if(probe.condition),
         side=probe.side.timed_rows,
-        where=window(lab, probe.side),
+        where=history(lab, probe.side),
     )

@@ -23,6 +23,11 @@ class Effect:
     days: tuple[date, ...] = ()
     periods: int = 0
 
+    @property
+    def differs(self) -> bool:
+        """In any way, a column's text included."""
+        return bool(self.size or self.days)
+
 
 def effect(old: Lab, new: Lab, model: str) -> Effect:
     """On today's sources. SQL that fails under just one of the two is the largest effect."""

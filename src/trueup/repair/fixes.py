@@ -36,9 +36,7 @@ def code_change(stage: Stage, finding: Finding) -> Outcome:
     check = failed.checks[-1]
     figure = f" ({check.after:.4g})" if check.after is not None else ""
     return Outcome(
-        notes=(
-            f"No fix: a draft failed its rehearsal at '{check.name}'{figure}. {check.detail}".strip(),
-        )
+        notes=(f"No fix: a draft failed the check '{check.name}'{figure}. {check.detail}".strip(),)
     )
 
 

@@ -46,7 +46,8 @@ class Source:
     def references(self, asset: Asset) -> list[tuple[int, int]]:
         names = [asset.source_name, asset.name] if asset.source_name else [asset.name]
         arguments = r"\s*,\s*".join(rf"""(?:\w+\s*=\s*)?['"]{re.escape(n)}['"]""" for n in names)
-        call = rf"\{{\{{-?\s*{'source' if asset.source_name else 'ref'}\(\s*{arguments}\s*\)\s*-?\}}\}}"
+        function = "source" if asset.source_name else "ref"
+        call = rf"\{{\{{-?\s*{function}\(\s*{arguments}\s*\)\s*-?\}}\}}"
         return [
             found.span()
             for found in _JINJA.finditer(self.text)

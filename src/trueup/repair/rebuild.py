@@ -142,7 +142,7 @@ def _table(lab: Lab, model: str, incident: Incident, due: bool, bystander: bool)
     if stick.clock is None and bystander and incident.cause.kind in _LOSSES[:4]:
         return None  # it differs whenever rows have arrived since its last run
     held, given = (stick.take(lab.world, ref(model, binding)) for binding in HELD_AND_GIVEN)
-    newest = max(last_settled(lab, model), max(held, default=UNDATED) - DAY)
+    newest = max(last_settled(lab, model), max([*held, UNDATED + DAY]) - DAY)
     if incident.cause.kind not in _LOSSES and max(incident.days, default=newest) > newest:
         newest = max(held, default=newest)
     wrong = [
@@ -173,7 +173,9 @@ def _incremental(
     # A plain run goes first. Rows put in ahead of it could move its watermark past others.
     rows = after_next_run(lab, lab.for_code(code.edited(incremental=True)), model)
     after = stick.take(world, rows) if rows else held
-    repeats = any(_rows(after, day) > max(_rows(held, day), _rows(given, day)) for day in after)
+    repeats = any(
+        _rows(after, day) > max(_rows(held, day), _rows(given, day)) for day in after.keys() - wrong
+    )
     run = (rows is not None and not repeats and bool(stick.differing(held, after))) or (
         due and not repeats
     )
@@ -185,7 +187,8 @@ def _incremental(
         _require_replaceable(lab, world, model, incident, replace)
         where = stick.on(replace) or exp.true()
         rows = fill(
-            "select $c from $kept as t where not coalesce($w, false) union all select $c from $new as t where $w",
+            "select $c from $kept as t where not coalesce($w, false) "
+            "union all select $c from $new as t where $w",
             c=[col(name) for name in lab.kinds(model)],
             kept=rows,
             new=ref(model, "sql"),
@@ -242,13 +245,15 @@ def _require_replaceable(
         raise UnsafeError(f"{label} has `full_refresh: false`, and no time column to rebuild it by")
     if any(_EDITS_ITS_ROWS.search(hook) for hook in asset.hooks):
         raise UnsafeError(f"a hook of {label} changes rows, and would not run on replaced periods")
-    first_wrong = model == incident.cause.asset or table.event is None
+    short = {s.asset for s in incident.symptoms if s.metric == "reconciled_share"}
+    first_wrong = model in (incident.cause.asset, *short) or table.event is None
     if not (first_wrong and incident.cause.kind in _LOSSES):
         return
     where = yardstick(lab, model).on(days) or exp.true()
     if table.key:
         query = fill(
-            "select count(*) from (select $k from $old as t where $w except select $k from $new as t) as gone",
+            "select count(*) from (select $k from $old as t where $w "
+            "except select $k from $new as t) as gone",
             k=[col(name) for name in table.key],
             old=ref(model, "stored"),
             new=ref(model, "sql"),

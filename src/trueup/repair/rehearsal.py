@@ -146,8 +146,8 @@ def _fans_out(lab: Lab, asset_id: str, before: World, after: World) -> bool:
 def _reverts(stage: Stage, new: Lab, finding: Finding, fix: Revert) -> Iterator[CheckResult]:
     shown = finding.symptoms[0].asset
     was, now = (effect(fix.before, lab, shown) for lab in (stage.lab, new))
-    name = f"{now.measure if now.size else was.measure} of {new.label(shown)}, as a share off its old result"
-    restored = now.size < MATERIAL or effect(fix.before, new, finding.cause.asset).size == 0
+    name = f"share by which {new.label(shown)} is off its old result"
+    restored = now.size < MATERIAL or not effect(fix.before, new, finding.cause.asset).differs
     yield CheckResult(name=name, before=min(was.size, 1), after=min(now.size, 1), passed=restored)
     for model in _reached(new, finding.cause.asset):
         new.live.describe(ref(model))

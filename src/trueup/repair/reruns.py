@@ -87,7 +87,7 @@ def rerun(lab: Lab, code: Code, incident: Incident, serial: str) -> Outcome:
                 steps=tuple(steps),
                 preconditions=preconditions,
                 checks=tuple(checks),
-                undo=f"The replaced rows are saved in the schema {BACKUPS}, and undo puts them back."
+                undo=f"Puts back the replaced rows, which are saved in the schema {BACKUPS}."
                 if saves
                 else "",
             ),

@@ -95,7 +95,8 @@ def _from_delay(lab: Lab, table: Table, days: tuple[date, ...]) -> Shifted | Non
     for segment in (None, *table.segments):
         query = fill(
             """select $label, quantile_cont(case when $old then $d end, 0.5),
-                      quantile_cont(case when $new then $d end, 0.5), count(case when $new then 1 end)
+                      quantile_cont(case when $new then $d end, 0.5),
+                      count(case when $new then 1 end)
                from $t where $old or $new group by 1""",
             label=text(col(segment) if segment else lit("")),
             old=old,
@@ -146,7 +147,7 @@ def _from_delay(lab: Lab, table: Table, days: tuple[date, ...]) -> Shifted | Non
     before, after = (np.array(row[1:], dtype=float) for row in shown.result)
     steps = before - after
     seconds = _round(float(np.median(steps)))
-    # A backlog stretches the waits. A clock moves all of them alike, and leaves no pause in loading.
+    # A backlog stretches the waits. A clock moves them all alike, with no pause in loading.
     alike = seconds and np.sort(np.abs(steps - seconds))[1] <= max(900, 0.1 * abs(seconds))
     if not alike or (seconds < 0 and _loading_paused(lab, table, span.start.at, -seconds)):
         return None

@@ -85,6 +85,8 @@ def _blame(case: Case, commits: list[Commit], base: Lab, shown: str, asked: bool
         else:
             commits, before = commits[middle:], between
     commit = commits[0]
+    if case.code.is_fix(commit):
+        return None
     if after is lab and case.code.uncommitted():
         after = _at(case, commit.sha)
     path = [
@@ -93,7 +95,7 @@ def _blame(case: Case, commits: list[Commit], base: Lab, shown: str, asked: bool
         if m in after.graph and lab.graph[m].kind == "model"
     ]
     guilty = next(
-        (m for m in path if not same_sql(before, after, m) and effect(before, after, m).size > 0),
+        (m for m in path if not same_sql(before, after, m) and effect(before, after, m).differs),
         None,
     )
     result = effect(before, after, shown)
@@ -159,7 +161,7 @@ def _not_in_effect(lab: Lab, before: Lab, guilty: str, shown: str) -> str | None
         stick = yardstick(lab, model, columns)
         held = stick.take(lab.world, ref(model, "stored"))
         old, new = (stick.take(version.live, ref(model)) for version in (before, lab))
-        days = sorted(held)[-2:] if lab.graph[model].is_incremental else held
+        days = sorted(held)[-2:] if lab.graph[model].is_incremental else {*held, *old, *new}
         held, old, new = ({d: side[d] for d in days if d in side} for side in (held, old, new))
         if distance(stick, old, new).size == 0:
             continue
@@ -231,7 +233,7 @@ def _revert(
             trial = lab.for_code(code.edited(undone([hunk], texts)))
         except DbtError:
             continue
-        if effect(before, trial, shown).size == 0:
+        if not effect(before, trial, shown).differs:
             chosen = [hunk]
             break
     title = f'Take back what commit {commit.sha[:8]} ("{commit.subject}") did to the result'

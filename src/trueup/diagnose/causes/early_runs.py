@@ -70,7 +70,11 @@ def early_run(case: Case, symptom: Symptom) -> Finding | None:
     for earlier in case.found(lab.graph.assets, "early_run"):
         same = table_of(lab, earlier.cause.asset).follows == table.follows
         if same and not earlier.harmless and earlier.days and overlap(earlier.days, days):
-            return replace(earlier, days=tuple(sorted({*earlier.days, *days})))
+            both = tuple(sorted({*earlier.days, *days}))
+            if unfilled and not lab.graph[earlier.cause.asset].is_incremental:
+                # Named after the hole that no scheduled run will fill.
+                return replace(finding, days=both, replaces=earlier.cause.key)
+            return replace(earlier, days=both)
     return finding
 
 
@@ -127,7 +131,7 @@ def _late_rows(
     proof: Evidence = shown.but(claim=claim)
     if was:
         return late / rows - 1.5 * was / of, None, None, proof
-    return late / rows, onset.since, onset.first_load, proof
+    return late / rows, onset.first_event, onset.first_load, proof
 
 
 def _is_unusual(

@@ -45,7 +45,7 @@ def suspects(lab: Lab, probe: JoinProbe, symptom: Symptom) -> list[Suspect]:
             for column, flow in key.own_origins.items():
                 kind = lab.kinds(column.asset).get(column.column)
                 if flow < Flow.AGGREGATE and kind in ("text", "integer"):
-                    shapes = _shapes(lab, side, key, column, symptom.days)
+                    shapes = _shapes(lab, side, key, column, symptom.days, own)
                     found.append(Suspect(column, side, key, own, *shapes))
 
     def likelihood(suspect: Suspect) -> tuple[bool, ...]:
@@ -61,8 +61,22 @@ def suspects(lab: Lab, probe: JoinProbe, symptom: Symptom) -> list[Suspect]:
 
 
 def _shapes(
-    lab: Lab, probe: JoinProbe, key: Key, column: Ref, days: tuple[date, ...]
+    lab: Lab, probe: JoinProbe, key: Key, column: Ref, days: tuple[date, ...], own_side: bool
 ) -> tuple[list[str], list[str]]:
+    query = fill(
+        """select form from (select $shape as form, n, partners from $rows as s) as s
+           where form not in (select $theirs from (select distinct $k as k from $o as o) as o
+                              where k is not null)
+           group by 1 having sum(case when partners = 0 then n else 0 end) >= 0.8 * sum(n)""",
+        shape=shape(key.own),
+        rows=partners(probe, window(lab, probe.side, days if own_side else ())),
+        theirs=shape(fill("k")),
+        k=key.other,
+        o=probe.other.rows,
+    )
+    strange = {row[0] for row in lab.live.rows(query)}
+    if not strange:
+        return [], []
     table = table_of(lab, column.asset)
     query = fill(
         """select $shape, min(first_day), sum(n) from (
@@ -76,22 +90,10 @@ def _shapes(
         most=_MAX_SHAPES,
     )
     own = lab.world.rows(query)
-    query = fill(
-        """select form from (select $shape as form, n, partners from $rows as s) as s
-           where form not in (select $theirs from (select distinct $k as k from $o as o) as o
-                              where k is not null)
-           group by 1 having sum(case when partners = 0 then n else 0 end) >= 0.8 * sum(n)""",
-        shape=shape(key.own),
-        rows=partners(probe, window(lab, probe.side)),
-        theirs=shape(fill("k")),
-        k=key.other,
-        o=probe.other.rows,
-    )
-    strange = {row[0] for row in lab.live.rows(query)}
     start = min((row[1] for row in own if row[1]), default=date.max)
     new = [s for s, first, _ in own if days and first and first >= days[0] - 3 * DAY > start]
     copied = key.own_origins[column] is Flow.COPY
-    foreign = [s for s in new if s in strange or (strange and not copied)]
+    foreign = [s for s in new if s in strange or not copied]
     # Otherwise changed in place, in rows of any age. Staging may have changed the case since.
     foreign = foreign or [
         s for s, *_ in own if s in strange or (s.swapcase() in strange and not copied)
@@ -99,11 +101,17 @@ def _shapes(
     return foreign, [s for s, *_ in own if s not in foreign]
 
 
-def is_plainly_new(suspect: Suspect) -> bool:
+def is_plainly_new(lab: Lab, suspect: Suspect) -> bool:
     """False for a number that has merely grown a digit, as it does in a dimension that lags."""
     longest = max(map(len, suspect.known), default=0)
     outlines = {outline(known) for known in suspect.known}
-    return any(outline(s) not in outlines or len(s) != longest + 1 for s in suspect.foreign)
+    padded = (
+        lab.kinds(suspect.column.asset)[suspect.column.column] == "text" and len(suspect.known) == 1
+    )
+    return any(
+        outline(s) not in outlines or len(s) > longest + 1 or (padded and len(s) < longest)
+        for s in suspect.foreign
+    )
 
 
 def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) -> Finding | None:
@@ -133,7 +141,7 @@ def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) ->
                     return replace(finding, corrections=(), notes=("No fix: two maps disagree.",))
                 return replace(finding, gauge=match_gauge(probe, symptom, low))
     first = candidates[0] if candidates else None
-    if first and first.foreign and is_plainly_new(first):
+    if first and first.foreign and is_plainly_new(lab, first):
         timeless = (
             first.probe.side.time is None and now.matched <= 0.95 * now.rows and probe.forward
         )

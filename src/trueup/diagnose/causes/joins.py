@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from sqlglot import exp
-
 from trueup.diagnose.case import Case, harmless, on_same_days, overlap
 from trueup.diagnose.causes.arrivals import short_days
 from trueup.diagnose.causes.formats import consequence, format_change, unmatched
@@ -15,7 +13,7 @@ from trueup.lab.arrival import last_settled
 from trueup.lab.compare import agree
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
-from trueup.lab.matches import Matches, matches, partners, window
+from trueup.lab.matches import Matches, history, matches, partners, window
 from trueup.lab.probes import JoinProbe, declared_label, join_probe
 from trueup.lab.reconcile import reconcile
 from trueup.lab.tables import is_dimension, table_of
@@ -37,6 +35,8 @@ def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
         return harmless(symptom, "") if standing else earlier
     if standing and not _is_lookup(lab, probe):
         return harmless(symptom, "")  # not every customer has an order
+    if not _by_key(lab, probe, own=False) and _too_young(lab, probe, symptom):
+        return harmless(symptom, "")  # the newest orders have no shipment yet
     now = matches(lab.live, probe, window(lab, probe.side, symptom.days))
     if not now.rows:
         return harmless(symptom, "")
@@ -50,15 +50,16 @@ def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
     return found or harmless(symptom, "")
 
 
+def _by_key(lab: Lab, probe: JoinProbe, *, own: bool) -> bool:
+    """Whether a side is joined on what identifies the rows of its source."""
+    origins = (o for key in probe.keys for o in (key.own_origins if own else key.other_origins))
+    return any(table_of(lab, origin.asset).key == (origin.column,) for origin in origins)
+
+
 def _is_lookup(lab: Lab, probe: JoinProbe) -> bool:
-    """Whether the other side is asked for by what identifies its rows, or by no key of either."""
-
-    def by_key(origins: list[Ref]) -> bool:
-        return any(table_of(lab, o.asset).key == (o.column,) for o in origins)
-
-    theirs = by_key([origin for key in probe.keys for origin in key.other_origins])
-    own = by_key([origin for key in probe.keys for origin in key.own_origins])
-    return (theirs and (probe.forward or not own)) or (probe.forward and not own)
+    """Whether each row asks for one partner, as opposed to a parent asking for its children."""
+    theirs, own = _by_key(lab, probe, own=False), _by_key(lab, probe, own=True)
+    return probe.forward if theirs == own else theirs
 
 
 def _already_explained(case: Case, probe: JoinProbe, symptom: Symptom) -> Finding | None:
@@ -105,7 +106,8 @@ def _placeholder(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) -> 
     if len(origins) != 1 or len(probe.keys) != 1 or now.keys < 50:
         return None
     commonest = fill(
-        "select $k as k, sum(n) as n from $rows as s where partners = 0 group by 1 order by 2 desc limit 1",
+        "select $k as k, sum(n) as n from $rows as s where partners = 0 "
+        "group by 1 order by 2 desc limit 1",
         k=text(probe.keys[0].own),
         rows=partners(probe, window(lab, probe.side, symptom.days)),
     )
@@ -139,8 +141,11 @@ def _missing_partner(
     if symptom.expected is None:
         if not (looked_up and _was_whole(case, probe, now, dimension)):
             return None
-    elif symptom.expected < (0.5 if looked_up else 0.9) or _too_young(lab, probe, symptom, column):
-        return None
+    else:
+        asked = _is_lookup(lab, probe) or (probe.forward and symptom.days)
+        usually_there = symptom.expected >= (0.5 if looked_up else 0.9)
+        if not (asked and usually_there) or _too_young(lab, probe, symptom):
+            return None
 
     query = fill(
         """select count(*) as unmatched_keys,
@@ -222,7 +227,7 @@ def _lag(lab: Lab, probe: JoinProbe) -> tuple[float, float]:
         side=probe.side.timed_rows,
         other=probe.other.timed_rows,
         condition=probe.condition,
-        where=window(lab, probe.side) or exp.true(),
+        where=history(lab, probe.side),
         own=own,
     )
     low, high = lab.once(("lag", probe.model, probe.label), lambda: lab.world.one(query))
@@ -234,14 +239,14 @@ def _close(lab: Lab, probe: JoinProbe) -> bool:
     return probe.other.time is not None and _lag(lab, probe)[0] > -86400
 
 
-def _too_young(lab: Lab, probe: JoinProbe, symptom: Symptom, partner: Ref) -> bool:
+def _too_young(lab: Lab, probe: JoinProbe, symptom: Symptom) -> bool:
     """Whether the partners may simply not have happened, or not have been loaded, yet."""
     if not symptom.days:
         return False
     settled = lab.today - DAY
-    if table_of(lab, partner.asset).load:
-        settled = min(settled, last_settled(lab, partner.asset))
-    wait = max(0.0, _lag(lab, probe)[1])
-    return (settled - symptom.days[0]).days < 1.25 * wait / 86400 - (1 if wait < 1800 else 0) or (
-        symptom.days[0] > settled
-    )
+    for partner in {origin.asset for key in probe.keys for origin in key.other_origins}:
+        if table_of(lab, partner).load:
+            settled = min(settled, last_settled(lab, partner))
+    wait = _lag(lab, probe)[1]
+    age = (settled - symptom.days[0]).days
+    return age < 0 or (wait > 1800 and age < 1.25 * wait / 86400)

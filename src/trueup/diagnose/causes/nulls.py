@@ -8,6 +8,7 @@ from trueup.diagnose.onset import rate_onset, slice_of
 from trueup.domain.incidents import Cause, Symptom
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
+from trueup.lab.compare import final_models
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import is_blank, period
@@ -25,7 +26,9 @@ _COMMON = 0.15  # a zero or a "none" this common is an ordinary value
 def is_read(lab: Lab, column: Ref) -> bool:
     blind = any(lab.lineage[child].gap for child in lab.graph.children(column.asset))
     own = lab.graph[column.asset].kind == "model"
-    return bool(own or blind or lab.lineage.downstream(column) or lab.lineage.uses_of(column))
+    carried = {found.asset for found in lab.lineage.downstream(column)}
+    shown = [m for m in carried if lab.graph[m].holds_rows or m in final_models(lab, column.asset)]
+    return bool(own or blind or shown or lab.lineage.uses_of(column))
 
 
 def null_surge(case: Case, symptom: Symptom) -> Finding | None:
@@ -123,7 +126,8 @@ def _mix(lab: Lab, table: Table, symptom: Symptom, bad: Node) -> str | None:
     for name in (name for name in table.segments if name != symptom.column):
         rows = lab.world.rows(
             fill(
-                """select count(case when $old then 1 end), count(case when $old and $bad then 1 end),
+                """select count(case when $old then 1 end),
+                          count(case when $old and $bad then 1 end),
                           count(case when not $old then 1 end),
                           count(case when not $old and $bad then 1 end)
                    from $t where $near group by $label""",

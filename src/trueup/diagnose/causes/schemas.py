@@ -104,7 +104,8 @@ def _gone(lab: Lab, root: str, gone: list[str]) -> Finding:
     fix = Rewrite(
         root,
         {old: value for old, (value, *_) in renames.items()},
-        title=f"Read {listed(words for _, words, _ in renames.values())} of {label} as {listed(renames)}",
+        title=f"Read {listed(words for _, words, _ in renames.values())} of {label} "
+        f"as {listed(renames)}",
         why="Renamed in the source; its readers keep the old name.",
     )
     whole = len(renames) == len(gone)

@@ -73,6 +73,7 @@ def unit_change(case: Case, symptom: Symptom) -> Finding | None:
     step = log(after[1] / before[1])
     mixed = after[2] > 1.5 * before[2] + 0.25
     error = sqrt(before[2] / max(before[0], 1) + after[2] / max(after[0], 1))
+    part = None if mixed else part
     factor = None if mixed else _clear_factor(name, step, error)
     if factor is None and abs(step) < _NO_REAL_CHANGE and after[2] - before[2] < 1:
         return None

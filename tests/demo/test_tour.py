@@ -1,0 +1,60 @@
+"""Both stories, from the fault to a verified receipt."""
+
+from datetime import date
+
+import pytest
+
+from trueup.app.audit import verify
+from trueup.app.decisions import undo
+from trueup.app.init import init
+from trueup.app.scan import scan
+from trueup.app.workspace import Workspace
+from trueup.demo.estates import ESTATES, create
+from trueup.demo.tour import tour
+
+LAST_DAY = date(2026, 3, 4)
+CAUSES = {
+    "lender": ("format_change", "source.lender.raw_payments.loan_payments", "account_ref"),
+    "marketplace": ("early_run", "model.marketplace.int_deliveries", None),
+}
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(None, id="duckdb", marks=pytest.mark.stories),
+        pytest.param("postgres", marks=pytest.mark.postgres),
+    ]
+)
+def url(request):
+    return request.param and request.getfixturevalue("postgres").url
+
+
+@pytest.mark.parametrize("name", ESTATES)
+def test_a_story_reaches_a_verified_receipt_and_can_be_undone(name, url, tmp_path):
+    done = tour(name, tmp_path / name, LAST_DAY, url)
+    cause, estate = done.found.cause, done.estate
+    assert (cause.kind, cause.asset, cause.column) == CAUSES[name]
+    assert abs((cause.since - estate.fault_since).total_seconds()) < 900
+    assert any(asset.startswith("exposure.") for asset in done.found.blast_radius)
+    assert "hold_sync" in [proposal.kind for proposal in done.found.proposals]
+    assert (done.receipt.verdict, done.closed.status) == ("passed", "resolved")
+    assert bool(done.receipt.changes) == (name == "lender")
+    assert estate.figures() == estate.truth
+
+    with Workspace(estate.folder) as workspace:
+        assert scan(workspace, estate.as_of).exit_status == 0
+        assert undo(workspace, done.receipt.proposal).receipt.verdict == "passed"
+        assert verify(workspace).ok
+    assert estate.figures() != estate.truth
+
+
+@pytest.mark.parametrize("name", ESTATES)
+def test_a_healthy_estate_raises_nothing(name, url, tmp_path, monkeypatch):
+    estate = create(name, tmp_path / name, last_day=LAST_DAY, postgres=url, seed=1)
+    for variable, value in estate.env.items():
+        monkeypatch.setenv(variable, value)
+    estate.build()
+    with Workspace(estate.folder) as workspace:
+        init(workspace)
+        report = scan(workspace, estate.as_of)
+    assert (report.incidents, report.unreadable) == ((), {})
