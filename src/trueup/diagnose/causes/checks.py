@@ -172,6 +172,6 @@ def _at_the_source(
             evidence=(failure.evidence, *onset.evidence),
             ruled_out=(_NO_RELATION,) * (check.type == "range"),
         ),
-        f"{lab.label(*origin)} has a value in {count:,} rows that {failure.label} does not accept",
+        f"{lab.label(*origin)} fails {failure.label} in {count:,} row{'s' * (count != 1)}",
         onset.days,
     )
