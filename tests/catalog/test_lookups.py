@@ -76,9 +76,10 @@ def test_explain_gives_inferences_and_what_each_monitor_can_see(bank, trueup):
     assert 0.01 <= watched[0]["smallest"] < 0.1
 
     bank.load("delete from raw.payments where paid_at < '2026-02-26'")
-    bank.configure(assets={"payments": {"delay_hours": 2}})
+    check = {"asset": "payments", "type": "unique", "column": "id", "name": "one_row_each"}
+    bank.configure(assets={"payments": {"delay_hours": 2}}, checks=[check])
     text = trueup(line.format("payments"), text=True)
-    assert "2 hours after the day ends: set in trueup.yml" in text
+    assert "2 hours after the day ends: set in trueup.yml" in text and "one_row_each" in text
     volume = next(row for row in text.splitlines() if "row_count" in row)
     assert volume.endswith("not enough history")
     assert trueup("explain board")["scores"] is None

@@ -1,7 +1,10 @@
 import pytest
 from catalog.bank import DAILY, LEDGER, MATCHED, OWNER, PAYMENTS, SCAN, manifest
 
+from trueup.app.facts import cite_earlier, propose_facts
 from trueup.app.workspace import Workspace
+from trueup.domain.incidents import Cause, Incident
+from trueup.domain.plans import Proposal
 
 SYNC, MAIL = "external.census.crm", "external.crm.mail.v2"
 
@@ -89,6 +92,21 @@ def test_a_resolved_incident_leaves_a_fact_and_is_cited_by_its_repeat(bank, true
     assert "Repeats  INC-1" in trueup("incidents INC-2", text=True)
 
 
+def test_a_repeat_cites_the_fix_that_was_made_and_proposes_no_second_fact(bank):
+    cause = Cause(kind="format_change", asset=PAYMENTS, column="account_ref")
+    incident = Incident(summary="Keys changed", symptoms=(), cause=cause)
+    with Workspace(bank.folder) as workspace, workspace.store.transaction() as tx:
+        first = tx.save_incident(incident.but(status="resolved"))
+        fix = Proposal(incident=first.id, kind="code_change", title="Map keys", commit="a" * 40)
+        tx.save_proposal(fix.but(status="done"))
+        tx.save_proposal(fix.but(status="rejected", title="Drop the join"))
+        propose_facts(tx, first)
+        propose_facts(tx, first)
+        assert [fact.text for fact in tx.facts()] == ["account_ref holds two kinds of key"]
+        assert cite_earlier(tx, incident).repeats.fixes == ("PRP-1: Map keys (commit aaaaaaaa)",)
+        assert cite_earlier(tx, incident.but(cause=cause.but(column="id"))).repeats is None
+
+
 def values(trueup):
     found = trueup("scores")["scores"]
     return {one["asset"]: (one["quality"]["value"], one["trust"]["value"]) for one in found}
@@ -106,6 +124,7 @@ def test_a_fault_lowers_both_scores_of_what_it_reaches(bank, trueup, fault):
     trueup(SCAN)
     before = values(trueup)
     assert before[MATCHED][0] == 100
+    assert states(trueup, "ledger")["contents"] == "no_data"  # its SQL could not be probed
     getattr(bank, fault)()
     trueup(SCAN, 1)
     after = values(trueup)

@@ -38,6 +38,10 @@ def monitors(lab: Lab, id: str, unwell: Collection[date] = ()) -> Iterator[Monit
     """`unwell` are the days of open incidents, which say nothing about what is normal."""
     asset, profile = lab.graph[id], profile_of(lab, id)
     table, root = profile.table, lab.is_root(id)
+    for check in (check for check in lab.options.checks if check.asset == id):
+        yield Monitor(metric="check", subject=check.title, detects="as declared in trueup.yml")
+    for name in sorted({posted.name for posted in lab.options.posted if posted.asset == id}):
+        yield Monitor(metric="posted_metric", subject=name, detects="a value outside its band")
     if not table.rows:
         yield Monitor(metric="row_count", state="no_data", detects="no data: the table is empty")
         return

@@ -18,6 +18,7 @@ class Reading(Frozen):
     rows: int = 0
     columns: tuple[str, ...] = ()
     history: Literal["days", "scans"] | None = None  # what it was compared with
+    probed: bool = True  # False for a model whose SQL is missing or not understood
     timed: bool = False  # whether a late load would have been seen
     tests: dict[str, str] = {}  # dbt's last word on each
 
@@ -42,6 +43,7 @@ def take_readings(lab: Lab, seen: Observation) -> dict[str, Reading]:
             rows=table.rows,
             columns=tuple(table.kinds),
             history=history,
+            probed=lab.is_root(id) or lab.lineage[id].qualified is not None,
             timed=(history == "days" or declared) and not lab.options.resting,
             tests={t.id: statuses[t.id] for t in lab.graph.tests_of(id) if t.id in statuses},
         )

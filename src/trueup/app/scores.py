@@ -114,6 +114,8 @@ class Scorer:
         odd = [words for metric, words in self._symptoms({id}) if metric not in others]
         if not odd and reading.history is None:
             return "not_enough_history", 0, "too few days or scans to compare with"
+        if not odd and not reading.probed:
+            return "no_data", 0, "its joins and filters could not be measured"
         return _unless(odd, "nulls, keys, joins and filters are as usual")
 
     def _freshness(self, id: str) -> Result:
