@@ -187,8 +187,10 @@ def _remember(
             )
     for asset in past.assets.keys() - lab.graph.assets.keys():
         tx.forget(shelf("assets", target), asset)
-    for key in past.dismissed.keys() - {finding.cause.key for finding in dismissed}:
-        tx.forget(shelf("dismissed", target), key)
+    # Until its update is in, an outdated dbt test fails again with each build.
+    if not any(map(is_check_update, incidents)):
+        for key in past.dismissed.keys() - {finding.cause.key for finding in dismissed}:
+            tx.forget(shelf("dismissed", target), key)
     undecided = any(incident.cause.kind == "code_change" for incident in incidents) or any(
         finding.cause.kind == "code_change" and finding.pending for finding in findings
     )

@@ -93,7 +93,8 @@ class _Editor:
             pad = " " * (key.start_mark.column + 2)
             kept = [f"{pad}- {self._source(item)}" for item in node.value]
             return self._as_block(key, node, [*kept, *_block(added, len(pad), comment)])
-        at, comma = int(node.end_mark.index) - 1, ""
+        at: int = node.end_mark.index - 1
+        comma = ""
         if node.value:
             at, comma = self._last_token(at, skip=","), ", "
         return self.text[:at] + comma + _flow(added)[1:-1] + self.text[at:]
@@ -101,7 +102,7 @@ class _Editor:
     def _replace(self, key: Node, old: Node, value: Any, comment: str | None, flow: bool) -> str:
         if isinstance(value, dict | list) and not flow:
             return self._as_block(key, old, _block(value, key.start_mark.column + 2, comment))
-        start, end = old.start_mark.index, old.end_mark.index
+        start, end = int(old.start_mark.index), int(old.end_mark.index)
         return self.text[:start] + " " * (start == end) + _flow(value) + self.text[end:]
 
     def _as_block(self, key: Node, old: Node, lines: list[str]) -> str:
