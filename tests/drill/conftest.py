@@ -25,7 +25,7 @@ RAW = """
         timestamp '2026-02-01' + interval (i * 5) minute as ordered_at
     from range(8640) as r(i);
     create table customers as
-    select 'C' || i as customer_ref, 'R' || i % 4 as region from range(250) as r(i);
+    select 'C' || i as customer_ref, 'R' || i % 4 as region from range(1, 250) as r(i);
 """
 DAILY = """select cast(o.ordered_at as date) as day, c.region,
     sum(o.cents) as cents,

@@ -14,6 +14,7 @@ from trueup.diagnose.investigate import investigate
 from trueup.domain.assets import Commit
 from trueup.domain.base import Frozen, utc_now
 from trueup.domain.errors import InputError
+from trueup.graph.manifest import read_manifest
 from trueup.lab.lab import Lab
 from trueup.lab.memory import Remembered
 from trueup.lab.tables import Table, is_dimension, readable
@@ -73,7 +74,9 @@ def backtest(
     days = _days(first, last, utc_now().astimezone(zone).date())
     workspace.warehouse.rows("select 1")  # a warehouse that is down fails here, not inside dbt
     progress("Compiling the project")
-    today = open_lab(workspace, Past(), utc_now())
+    # Not the workspace's own graph, which opens the store.
+    graph = read_manifest(workspace.compiled.manifest, workspace.compiled.origin)
+    today = open_lab(workspace, Past(), utc_now(), graph)
     read = (a for a in today.graph.assets if today.is_root(a) and today.graph.children(a))
     tables = [table for asset in read if (table := readable(today, asset))]
     dated = [t for t in tables if t.load or (t.event and not is_dimension(today, t))]

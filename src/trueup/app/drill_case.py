@@ -127,6 +127,10 @@ class Trial:
             # Code first: a rerun that was planned for the old code would be refused.
             applied.append(proposal := min(offered, key=lambda p: p.kind != "code_change"))
             resolved = self._apply(proposal)
+            if sum(earlier.title == proposal.title for earlier in applied) > 1:
+                self._remarks.append(f"proposed again after it was applied: {proposal.title}")
+                if proposal.diff:
+                    break
             incidents = [] if resolved and len(incidents) == 1 else self._scan()
         unrepaired = self.judge.differing()
         spoilt = self._spoilt(unrepaired) if applied else []

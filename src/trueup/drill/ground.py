@@ -74,7 +74,7 @@ class Ground:
         return [
             table
             for table in self.tables.values()
-            if table.event and table.first and table.last
+            if table.event and table.first and table.last and table.rows >= ENOUGH
             if table.first < now - _HISTORY and table.last > now - 3 * DAY
             if not is_dimension(self.lab, table)
         ]

@@ -11,11 +11,16 @@ from trueup.drill import commits, keys, rows, values
 from trueup.drill.fault import Fault
 from trueup.drill.ground import Ground
 from trueup.graph.graph import Graph
+from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
-from trueup.lab.compare import agree, final_models, shared_columns
+from trueup.lab.compare import final_models, shared_columns
+from trueup.lab.lab import Lab
+from trueup.sql.build import Node, col, fill
+from trueup.sql.shapes import text
 
 _TRIES = 12  # targets per variant
 _DATED = "a raw table with three weeks of dated rows up to now"
+_HASH = {"duckdb": "hash($row)", "postgres": "hashtextextended($row, 0)"}
 _PAIRED = ("partial_load", "duplicate_rows", "format_change", "unit_change", "code_change")
 
 
@@ -152,9 +157,23 @@ def _does_damage(ground: Ground, fault: Fault) -> bool:
         try:
             before, after = lab.live.describe(ref(model)), changed.describe(ref(model))
             reshaped = len(shared_columns(lab, before, after)) < len(before)
-            differs |= reshaped or not agree(lab, model, lab.live, changed)
+            checksum = _checksum(lab, model)
+            differs |= reshaped or lab.live.one(checksum) != changed.one(checksum)
         except BudgetError:
             raise
         except QueryError:
             return fault.reshapes  # any other fault has to get through dbt unnoticed
     return differs
+
+
+def _checksum(lab: Lab, model: str) -> Node:
+    """Of whole rows, since amounts that move between rows leave each column's total as it was."""
+    values = [
+        text(fill("cast($c as real)", c=col(column)) if kind == "number" else col(column))
+        for column, kind in lab.kinds(model).items()
+        if not lab.lineage.is_volatile(Ref(model, column))
+    ]
+    row = fill(
+        "concat_ws('|', '', $values)", values=[fill("coalesce($v, '')", v=v) for v in values]
+    )
+    return fill(f"select count(*), sum({_HASH[lab.dialect]}) from $t", row=row, t=ref(model))
