@@ -120,12 +120,16 @@ class Trial:
             incidents = self._scan()
         self._save_damage()
         applied: list[Proposal] = []
+        stray = None  # an edit for a fault that was never there, which no table need show yet
         for _ in range(_ROUNDS):
             offered = [proposal for incident in incidents if (proposal := _fix(incident))]
             if not offered:
                 break
             # Code first: a rerun that was planned for the old code would be refused.
             applied.append(proposal := min(offered, key=lambda p: p.kind != "code_change"))
+            cause = next(i.cause for i in incidents if i.id == proposal.incident)
+            if proposal.diff and not any(one.is_at(cause) for one in fault.expected):
+                stray = f"it edited what was not broken: {proposal.title}"
             resolved = self._apply(proposal)
             if sum(earlier.title == proposal.title for earlier in applied) > 1:
                 self._remarks.append(f"proposed again after it was applied: {proposal.title}")
@@ -139,12 +143,13 @@ class Trial:
         self._remarks += [
             f"still open: {' '.join((incident.summary, *incident.notes))}" for incident in incidents
         ]
+        stray = stray if unrepaired else None
         labels = listed(map(self.lab.label, spoilt)) if spoilt else None
         return case.but(
             applied=tuple(proposal.title for proposal in applied),
             repaired=None if case.repaired is None else not unrepaired,
             unrepaired=tuple(unrepaired),
-            wrong_fix=labels and f"it left {labels} neither undamaged nor as damaged",
+            wrong_fix=f"it left {labels} neither undamaged nor as damaged" if labels else stray,
             remarks=tuple(dict.fromkeys(self._remarks)),
         )
 

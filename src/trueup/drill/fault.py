@@ -20,8 +20,11 @@ class Expected(Frozen):
     answer: Answer
 
     def matches(self, cause: Cause) -> bool:
+        return cause.kind == self.kind and self.is_at(cause)
+
+    def is_at(self, cause: Cause) -> bool:
         column = self.column is None or self.column.lower() == (cause.column or "").lower()
-        return cause.kind == self.kind and cause.asset in self.assets and column
+        return cause.asset in self.assets and column
 
 
 @dataclass(frozen=True)
