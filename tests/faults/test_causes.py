@@ -5,7 +5,8 @@ from faults.catalogue import FAULTS, SCHEMA_FAULTS
 
 
 def assert_diagnosed(shop, fault):
-    shop.configure(level=1)  # explain only: rehearsals are tested with the whole loop
+    if fault.repairable:
+        shop.configure(level=1)  # explain only: rehearsals are tested with the whole loop
     report = shop.scan()
     found = [(i.cause.kind, i.cause.asset, i.cause.column) for i in report.incidents]
     assert found == [(fault.kind, fault.asset, fault.column)], [i.summary for i in report.incidents]
@@ -13,6 +14,8 @@ def assert_diagnosed(shop, fault):
     assert (cause.since.isoformat() if cause.since else "none").startswith(fault.since or "none")
     if fault.kind != "partial_load" or fault.slice:
         assert cause.slice == fault.slice
+    offered = {proposal.kind for proposal in report.incidents[0].proposals}
+    assert offered - {"cleanup"} == (set() if fault.repairable else {"notify_producer"})
     assert cause.evidence
     for evidence in cause.evidence:
         assert len(shop.sql(evidence.sql)) == len(evidence.result)

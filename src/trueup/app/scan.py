@@ -218,7 +218,7 @@ def _notes(
             f"Not enough history to judge the volume of {listed(map(lab.label, seen.young))}."
         )
     for finding in findings:
-        if finding.harmless and finding.summary:
+        if finding.harmless and finding.summary and not (finding.pending and finding.corrections):
             handled = finding.corrections or finding.cause.kind in (
                 "unit_change",
                 "time_shift",

@@ -34,7 +34,7 @@ def remember(lab: Lab, asset_id: str) -> Remembered:
         if isinstance(probe, JoinProbe)
     }
     if not lab.is_root(asset_id):
-        return memory.but(joins=joins)
+        return memory.but(joins=joins, sizes=_rates(profile, memory).sizes)
     alive = is_watched(lab, table) and not lab.options.resting
     return _rates(profile, memory).but(alive=alive, shapes=_shapes(lab, profile))
 

@@ -23,6 +23,7 @@ SOURCE_MONITORS: tuple[Monitor, ...] = (
     volume,
     completeness.empty_hours,
     completeness.empty_segments,
+    completeness.gaps_in_ids,
     columns.nulls,
     columns.repeats,
     columns.sizes,

@@ -20,13 +20,17 @@ def fits_inputs(lab: Lab, model: str) -> Iterator[Symptom]:
     if not asset.sql or any(root not in lab.catalog for root in lab.roots_of(model)):
         return  # a missing table is reported as such
     # A stored parent can still have the column that its own source has lost.
-    world = lab.live if lab.lineage[model].unknown else lab.world
-    try:
-        columns = world.describe(ref(model, "sql"))
-    except BudgetError:
-        raise
-    except QueryError as error:
-        yield Symptom(asset=model, metric="sql_error", detail=str(error))
+    # And a stored parent can be broken while the code is already mended.
+    for world in (lab.live,) if lab.lineage[model].unknown else (lab.world, lab.live):
+        try:
+            columns = world.describe(ref(model, "sql"))
+            break
+        except BudgetError:
+            raise
+        except QueryError as error:
+            failure = str(error)
+    else:
+        yield Symptom(asset=model, metric="sql_error", detail=failure)
         return
     was = lab.remembered(model).columns or lab.catalog.get(model, ())
     if any(lab.is_root(parent) for parent in asset.parents):

@@ -80,4 +80,5 @@ def volume(lab: Lab, asset_id: str) -> Iterator[Symptom]:
 def is_young(lab: Lab, asset_id: str) -> bool:
     if not is_watched(lab, profile_of(lab, asset_id).table):
         return False
-    return all(point.expected is None for point in series(lab, asset_id)[-1:])
+    few = profile_of(lab, asset_id).table.rows < 50  # a list of shops has no volume to speak of
+    return not few and all(point.expected is None for point in series(lab, asset_id)[-1:])

@@ -16,15 +16,10 @@ from trueup.lab.corrections import Lookup, Rewrite
 from trueup.lab.lab import Lab
 from trueup.sql.build import Node, col, fill, lit, table
 from trueup.sql.kinds import fold, kind_of
-from trueup.sql.shapes import pattern, text
+from trueup.sql.shapes import outline, pattern, text
 
 _MAX_TABLES = 60
 _MAX_COLUMNS = 30
-
-
-def outline(shape_name: str) -> str:
-    """A shape without the lengths of its runs."""
-    return re.sub(r"(.)\1+", r"\1", shape_name)
 
 
 def respellings(
@@ -54,22 +49,32 @@ def respellings(
         return fill("case when $new then $v else $c end", new=new, v=value, c=c)
 
     for end, part in (
-        ("prefix", r"^[A-Za-z]*[^A-Za-z0-9]"),
+        ("prefix", r"^[A-Za-z0-9]*[^A-Za-z0-9]+"),
+        ("prefix", f"^.{{{max(1, len(foreign[0]) - len((known or foreign)[0]))}}}"),
         ("suffix", r"[^A-Za-z0-9][A-Za-z0-9]*$"),
     ):
         rest = fill("regexp_replace(k, $p, '')", p=part)
-        if affix := _constant(lab, rows, fill("replace(k, $rest, '')", rest=rest)):
+        cut = fill(f"{'left' if end == 'prefix' else 'right'}(k, length(k) - length($r))", r=rest)
+        if affix := _constant(lab, rows, cut):
             literal = re.escape(affix).replace(r"\-", "-").replace(r"\ ", " ")
             stripped = fill(
                 "regexp_replace($c, $p, '')",
                 c=c,
                 p=f"^{literal}" if end == "prefix" else f"{literal}$",
             )
-            yield rewrite(stripped, f"Drop the new {end} of", f"Some keys arrive with a {end}.")
+            for value in (stripped, when_new(stripped)):  # old keys may begin or end alike
+                yield rewrite(value, f"Drop the new {end} of", f"Some keys arrive with a {end}.")
     bare = fill("regexp_replace($c, '[^A-Za-z0-9]', '', 'g')", c=c)
-    yield rewrite(when_new(bare), "Drop the separators in", "Some keys arrive with separators.")
+    why = "Some keys arrive with other separators."
+    yield rewrite(
+        when_new(_separated(bare, known[0]) if known else bare), "Restore the separators of", why
+    )
+    ours, theirs = ({ch for name in names for ch in name} - {*"Aa9?"} for names in (foreign, known))
+    if len(ours) == len(theirs) == 1 and ours != theirs:
+        swapped = fill("replace($c, $new, $old)", c=c, new=min(ours), old=min(theirs))
+        yield rewrite(swapped, "Restore the separators of", why)
 
-    if any(shape.startswith("<") or outline(shape).count("9") != 1 for shape in foreign):
+    if any("<" in shape or outline(shape).count("9") != 1 for shape in foreign):
         return
     prefix = _constant(lab, good, fill("regexp_replace(k, '[0-9]+$', '')"))
     if prefix is None:
@@ -87,6 +92,17 @@ def respellings(
     value = fill("$p || $d", p=prefix, d=digits) if prefix else digits
     why = "Some keys arrive with their number written another way."
     yield rewrite(when_new(value), "Restore the old form of", why)
+
+
+def _separated(bare: Node, shape_name: str) -> Node:
+    """Letters and digits, with separators put back where a shape has them."""
+    spelt = re.sub("(?i)<uuid>", "-".join("9" * n for n in (8, 4, 4, 4, 12)), shape_name)
+    parts = re.split("([^Aa9]+)", spelt)
+    if len(parts) == 1 or len(parts) > 17 or re.search(r"[<?\\]", spelt):
+        return bare
+    groups = "".join(f"(.{{{len(part)}}})" for part in parts[::2])
+    form = "".join(part if i % 2 else f"\\{i // 2 + 1}" for i, part in enumerate(parts))
+    return fill("regexp_replace($v, $groups, $form)", v=bare, groups=f"^{groups}$", form=form)
 
 
 def _constant(lab: Lab, rows: Node, part: Node) -> str | None:
@@ -128,7 +144,7 @@ def find_maps(
         except QueryError:
             continue  # not ours to read
         holds = dict(zip(names, zip(found[::2], found[1::2], strict=True), strict=True))
-        for new_key in (n for n, (new, old) in holds.items() if new >= 0.3 * wanted and not old):
+        for new_key in (n for n, (new, old) in holds.items() if new >= 0.6 * wanted and not old):
             for old_key in (n for n, (_, old) in holds.items() if old):
                 lookup = Lookup(
                     column.asset,

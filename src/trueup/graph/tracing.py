@@ -60,6 +60,10 @@ _VOLATILE = (
     exp.ApproxDistinct,
     exp.ApproxQuantile,
     exp.RowNumber,
+    exp.ArgMax,
+    exp.ArgMin,
+    exp.Mode,
+    exp.Ntile,
 )
 _CLOCKS = {"now", "get_current_timestamp", "clock_timestamp", "statement_timestamp", "nextval"}
 _TRANSPARENT = (exp.Alias, exp.Paren, exp.Cast, exp.Column, exp.Identifier)

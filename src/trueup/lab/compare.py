@@ -47,6 +47,13 @@ class Yardstick:
             where=where or exp.true(),
         )
 
+    def numbers_only(self) -> "Yardstick":
+        kept = [i for i, exact in enumerate(self.exact) if i == 0 or not exact]
+        names, measures, exact = zip(
+            *((self.names[i], self.measures[i], self.exact[i]) for i in kept), strict=True
+        )
+        return Yardstick(self.clock, names, measures, exact)
+
     def on(self, days: Iterable[date]) -> Node | None:
         """The condition for these periods; None for the whole table."""
         chosen = set(days)
@@ -147,12 +154,14 @@ def final_models(lab: Lab, asset_id: str) -> list[str]:
 
 def matters(lab: Lab, asset_id: str, changed: World) -> bool:
     """Whether anything that people use would be different in a changed world."""
-    for model in final_models(lab, asset_id):
+    readers = [m for m in lab.graph.children(asset_id) if lab.graph[m].kind == "model"]
+
+    def same(models: list[str]) -> bool:
         try:
-            if not agree(lab, model, lab.live, changed):
-                return True
+            return all(agree(lab, model, lab.live, changed) for model in models)
         except BudgetError:
             raise
         except QueryError:
-            return True  # it cannot be shown to be harmless
-    return False
+            return False  # it cannot be shown to be harmless
+
+    return not (same(readers) or same(final_models(lab, asset_id)))

@@ -112,9 +112,13 @@ def _daily(table: Table, root: bool) -> dict[tuple[str, str], Node]:
         if root and (blank := is_blank(col(name), kind)) is not None:
             found["blank", name] = count_if(blank)
     for name in table.measures:
+        found["size", name] = fill("avg($v)", v=magnitude(col(name)))
         found["sum", name] = fill("sum(cast($c as double))", c=col(name))
     if table.key:
         found["keys", ""] = fill("count(distinct $k)", k=row_of(table.key))
+    if root and table.event and [table.kinds[name] for name in table.key] == ["integer"]:
+        key = col(table.key[0])
+        found["id_range", ""] = fill("cast(max($k) as double) - min($k) + 1", k=key)
     if root and table.event and (content := content_columns(table)):
         found["contents", ""] = fill("count(distinct $k)", k=row_of(content))
     if table.event and table.load:

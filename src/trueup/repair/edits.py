@@ -225,9 +225,11 @@ def _for_the_star(
 ) -> list[Splice] | None:
     star = select.selects[0]
     plain = len(select.selects) == 1 and isinstance(star, exp.Star) and not any(star.args.values())
-    if not (isinstance(fix, Rewrite) and plain and _alone(select) and "start" in star.meta):
+    table = select.args["from_"].this
+    found = re.search(r"\*\s+from\s+$", source.masked[: span(table)[0]], re.IGNORECASE)
+    if not (isinstance(fix, Rewrite) and plain and _alone(select) and found):
         return None
-    start = star.meta["start"]
+    start = found.start()
     columns = _columns(lab, source, fix.asset, fix.values, None)
     indent = source.indent(start)
     written = columns[0] if len(columns) == 1 else f",\n{indent}    ".join(columns)

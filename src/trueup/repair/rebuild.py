@@ -156,7 +156,7 @@ def _incremental(
 ) -> tuple[Rebuild | None, World]:
     asset, label = lab.graph[model], lab.label(model)
     if not asset.sql:
-        raise UnsafeError(f"{label} has no SQL to rehearse")
+        raise QueryError(f"dbt gave no SQL for {label}.")
     if len(shared_columns(lab, lab.catalog[model], world.describe(ref(model, "sql")))) < len(
         lab.catalog[model]
     ):

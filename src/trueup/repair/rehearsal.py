@@ -14,7 +14,7 @@ from trueup.lab.findings import Code, Finding, Revert
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import row_of
 from trueup.lab.tables import readable, table_of
-from trueup.lab.versions import MATERIAL, effect
+from trueup.lab.versions import MATERIAL, effect, same_sql
 from trueup.lab.words import listed
 from trueup.lab.world import World
 from trueup.sql.build import fill
@@ -115,8 +115,13 @@ def _corrects(stage: Stage, new: Lab, finding: Finding, fix: Correction) -> Iter
         kept = shared_columns(lab, meant, fixed.describe(ref(model)))
         return len(kept) == len(meant) and agree(lab, model, ideal, fixed)
 
-    name = f"{len(models)} models give what they would from a corrected source"
-    yield _none(name, lab, [model for model in models if not as_meant(model)])
+    # The others' code is as it was, so they follow. Comparing them would trip over their ties.
+    edited = [m for m in models if not same_sql(lab, new, m)]
+    name = f"{listed(map(lab.label, edited))}: the same as from a corrected source"
+    yield _none(name, lab, [model for model in edited if not as_meant(model)])
+    for model in models:
+        fixed.one(fill("select count(*) from $t as t", t=ref(model)))
+    yield CheckResult(name=f"all {len(models)} models from there on run", passed=True)
     if finding.cause.kind == "schema_change" and finding.healthy is None:
         return  # the old code does not run, so there is nothing to compare with
     yield _none(
@@ -124,7 +129,7 @@ def _corrects(stage: Stage, new: Lab, finding: Finding, fix: Correction) -> Iter
     )
     if finding.healthy is not None:
         old, now = (world.keeping(root, finding.healthy) for world in (broken, fixed))
-        moved = [model for model in models if not agree(lab, model, old, now)]
+        moved = [model for model in edited if not agree(lab, model, old, now)]
         yield _none("healthy periods are unchanged", lab, moved)
 
 

@@ -231,6 +231,8 @@ def _rehearse(
             shared_columns(lab, lab.catalog[model], given) if kept else given,
             by_day=readable(lab, model) is not None,
         )
+        if not kept:  # dbt builds it whole, and may break ties between rows another way
+            stick = stick.numbers_only()
         closed = _closed(lab, rebuild) if stick.clock else ()
         if kept and stick.clock:
             closed = tuple(day for day in closed if day in rebuild.replace) or closed[-1:]

@@ -7,7 +7,6 @@ from trueup.diagnose.case import VOLUME, Case, harmless, on_same_days
 from trueup.diagnose.onset import Slice
 from trueup.domain.incidents import Cause, Evidence, Symptom
 from trueup.graph.trees import ref
-from trueup.lab.arrival import last_settled
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import profile_of, rows_in
@@ -152,7 +151,7 @@ def _heir(lab: Lab, symptom: Symptom) -> str | None:
 
 
 def thin_days(case: Case, symptom: Symptom) -> Finding | None:
-    """Fewer rows in no particular hour or segment. Lost rows leave holes in a sequence of ids."""
+    """Fewer rows in no particular hour or segment: a fault only if none is left at all."""
     lab, table = case.lab, table_of(case.lab, symptom.asset)
     if not lab.is_root(table.id) or (symptom.observed or 0) >= (symptom.expected or 0):
         return None
@@ -169,8 +168,6 @@ def thin_days(case: Case, symptom: Symptom) -> Finding | None:
         return short_days(
             lab, table, empty, rows_per_day(lab, table, empty, table.event.on_days(empty), claim)
         )
-    if (holes := _holes_in_ids(lab, table, symptom.days)) is not None:
-        return short_days(lab, table, symptom.days, holes)
     return None
 
 
@@ -185,27 +182,26 @@ def short_days(lab: Lab, table: Table, days: tuple[date, ...], evidence: Evidenc
     )
 
 
-def _holes_in_ids(lab: Lab, table: Table, days: tuple[date, ...]) -> Evidence | None:
-    if len(table.key) != 1 or table.kinds[table.key[0]] != "integer" or table.event is None:
-        return None
+def holes_in_ids(case: Case, symptom: Symptom) -> Finding | None:
+    """Ids that are nowhere in the table. One that is merely dated another day is not lost."""
+    lab, table = case.lab, table_of(case.lab, symptom.asset)
+    assert table.event
     query = fill(
-        """select $day as period, count(distinct $k) as ids, max($k) - min($k) + 1 as id_range
-           from $t where $near group by 1 order by 1""",
-        day=table.event.day(),
-        k=col(table.key[0]),
+        """select count(distinct $k) as ids, max(high) - min(low) + 1 as id_range
+           from $t as t join (select min($k) as low, max($k) as high from $t as t where $days) as r
+             on $k between low and high""",
+        k=col(table.key[0], "t"),
         t=ref(table.id),
-        near=table.event.from_day(
-            days[0] - 7 * DAY, min(days[-1], last_settled(lab, table.id)) + DAY
+        days=table.event.from_day(symptom.days[0], symptom.days[-1] + DAY),
+    )
+    evidence = lab.world.show(
+        query,
+        lambda ids, span: (
+            f"{table.key[0]} normally runs without gaps, and {span - ids:,} of "
+            f"{span:,} ids are absent"
         ),
     )
-    found = lab.world.show(query, "")
-    density = {
-        date.fromisoformat(str(day)): float(ids or 0) / float(span or 1)
-        for day, ids, span in found.result
-    }
-    before = [share for day, share in density.items() if day < days[0]]
-    now = min((share for day, share in density.items() if day in days), default=1)
-    if len(before) < 3 or median(before) < 0.9 or now > 0.9 * min(before):
+    ids, span = (float(value or 1) for value in evidence.result[0])
+    if 1 - ids / span < (symptom.high or 0):
         return None
-    claim = f"{table.key[0]} normally runs without gaps, and {percent(1 - now)} of it is absent"
-    return found.but(claim=claim)
+    return short_days(lab, table, symptom.days, evidence)

@@ -1,117 +1,27 @@
 """format_change: the keys on one side of a join changed shape."""
 
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 
 from sqlglot import exp
 
 from trueup.diagnose.onset import Onset, first_of, slice_of
-from trueup.diagnose.recovery import find_maps, outline, respellings
+from trueup.diagnose.recovery import find_maps, respellings
+from trueup.diagnose.suspects import Suspect, is_plainly_new, suspects
 from trueup.domain.errors import BudgetError, QueryError
 from trueup.domain.incidents import Cause, Evidence, Symptom
-from trueup.graph.tracing import Flow, Ref
+from trueup.graph.tracing import Flow
 from trueup.graph.trees import ref
 from trueup.lab.corrections import Lookup, Rewrite, corrected
 from trueup.lab.findings import Finding, Gauge, Link
 from trueup.lab.lab import Lab
 from trueup.lab.matches import Matches, match_rate, matches, partners, window
-from trueup.lab.probes import JoinProbe, Key, join_probe
+from trueup.lab.probes import JoinProbe, join_probe
 from trueup.lab.tables import table_of
-from trueup.lab.words import listed, percent
+from trueup.lab.words import percent
 from trueup.lab.world import World
 from trueup.sql.build import Node, col, count_if, fill, lit
 from trueup.sql.shapes import in_words, shape, text
-from trueup.sql.time import DAY
-
-_MAX_SHAPES = 40
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A source column that feeds one side of the join. `probe` has that side as its own."""
-
-    column: Ref
-    probe: JoinProbe
-    key: Key
-    is_own_side: bool
-    foreign: list[str]  # shapes that it has and the other side does not
-    known: list[str]
-
-
-def suspects(lab: Lab, probe: JoinProbe, symptom: Symptom) -> list[Suspect]:
-    found = []
-    for own, side in ((True, probe), (False, probe.reversed())):
-        for key in side.keys:
-            for column, flow in key.own_origins.items():
-                kind = lab.kinds(column.asset).get(column.column)
-                if flow < Flow.AGGREGATE and kind in ("text", "integer"):
-                    shapes = _shapes(lab, side, key, column, symptom.days, own)
-                    found.append(Suspect(column, side, key, own, *shapes))
-
-    def likelihood(suspect: Suspect) -> tuple[bool, ...]:
-        then = lab.remembered(suspect.column.asset).shapes.get(suspect.column.column)
-        changed = then is not None and not set(then) & set(suspect.foreign)
-        odd = any(s != s.strip() or s.startswith("<") for s in suspect.foreign)
-        larger = table_of(lab, suspect.column.asset).rows >= max(
-            table_of(lab, other.column.asset).rows for other in found
-        )
-        return bool(suspect.foreign), bool(suspect.known), changed, odd, larger
-
-    return sorted(found, key=likelihood, reverse=True)
-
-
-def _shapes(
-    lab: Lab, probe: JoinProbe, key: Key, column: Ref, days: tuple[date, ...], own_side: bool
-) -> tuple[list[str], list[str]]:
-    query = fill(
-        """select form from (select $shape as form, n, partners from $rows as s) as s
-           where form not in (select $theirs from (select distinct $k as k from $o as o) as o
-                              where k is not null)
-           group by 1 having sum(case when partners = 0 then n else 0 end) >= 0.8 * sum(n)""",
-        shape=shape(key.own),
-        rows=partners(probe, window(lab, probe.side, days if own_side else ())),
-        theirs=shape(fill("k")),
-        k=key.other,
-        o=probe.other.rows,
-    )
-    strange = {row[0] for row in lab.live.rows(query)}
-    if not strange:
-        return [], []
-    table = table_of(lab, column.asset)
-    query = fill(
-        """select $shape, min(first_day), sum(n) from (
-               select $c, min($day) as first_day, count(*) as n from $t
-               where $c is not null group by 1) as k
-           group by 1 order by 3 desc limit $most""",
-        shape=shape(col(column.column)),
-        c=col(column.column),
-        day=table.event.day() if table.event else fill("cast(null as date)"),
-        t=ref(table.id),
-        most=_MAX_SHAPES,
-    )
-    own = lab.world.rows(query)
-    start = min((row[1] for row in own if row[1]), default=date.max)
-    new = [s for s, first, _ in own if days and first and first >= days[0] - 3 * DAY > start]
-    copied = key.own_origins[column] is Flow.COPY
-    foreign = [s for s in new if s in strange or not copied]
-    # Otherwise changed in place, in rows of any age. Staging may have changed the case since.
-    foreign = foreign or [
-        s for s, *_ in own if s in strange or (s.swapcase() in strange and not copied)
-    ]
-    return foreign, [s for s, *_ in own if s not in foreign]
-
-
-def is_plainly_new(lab: Lab, suspect: Suspect) -> bool:
-    """False for a number that has merely grown a digit, as it does in a dimension that lags."""
-    longest = max(map(len, suspect.known), default=0)
-    outlines = {outline(known) for known in suspect.known}
-    padded = (
-        lab.kinds(suspect.column.asset)[suspect.column.column] == "text" and len(suspect.known) == 1
-    )
-    return any(
-        outline(s) not in outlines or len(s) > longest + 1 or (padded and len(s) < longest)
-        for s in suspect.foreign
-    )
+from trueup.sql.time import midnight
 
 
 def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) -> Finding | None:
@@ -140,17 +50,16 @@ def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) ->
                 if len(maps) > 1 and not _agree(lab, [entry[1] for entry in maps]):
                     return replace(finding, corrections=(), notes=("No fix: two maps disagree.",))
                 return replace(finding, gauge=match_gauge(probe, symptom, low))
-    first = candidates[0] if candidates else None
-    if first and first.foreign and is_plainly_new(lab, first):
-        timeless = (
-            first.probe.side.time is None and now.matched <= 0.95 * now.rows and probe.forward
-        )
-        if (
-            not standing
-            or now.matched <= 0.02 * now.rows
-            or (timeless and first.known and first.is_own_side)
-        ):
-            finding = _finding(lab, probe, symptom, first, None, (), refused)
+    lost_keys = lost * now.keys / now.rows
+    for suspect in (s for s in candidates if is_plainly_new(lab, s)):
+        if standing:
+            # With no time to show a step, keys of a second shape are the only sign there is.
+            timeless = suspect.probe.side.time is None and suspect.is_own_side and suspect.known
+            broken = now.matched <= (0.95 if timeless else 0.02) * now.rows
+        else:
+            broken = suspect.foreign_keys >= 0.2 * lost_keys
+        if broken:
+            finding = _finding(lab, probe, symptom, suspect, None, (), refused)
             note = "No fix: no respelling and no one-to-one map table brings the keys back."
             return replace(finding, notes=(note,))
     return None
@@ -266,7 +175,7 @@ def _finding(
     onset = first_of(lab, table, bad) if symptom.days else Onset()
     since = fill("not $h", h=onset.healthy) if onset.healthy else exp.true()
     forms = list(dict.fromkeys(in_words(s) for s in suspect.foreign))
-    became = listed(forms, most=2) if forms else "new ids"
+    became = (forms[0] + " and the like" * (len(forms) > 1)) if forms else "new ids"
     query = "select $bad as changed, count($c) as with_value from $t where $since"
     share = lab.world.show(
         fill(query, bad=count_if(bad), c=c, t=ref(table.id), since=since),
@@ -289,7 +198,17 @@ def _finding(
         is_many = table.key != (column.column,) or table_of(lab, theirs[0].asset).key == (
             theirs[0].column,
         )
-        link = Link(column, theirs[0], tuple(suspect.known)) if is_many else Link(theirs[0], column)
+        link = (
+            Link(column, theirs[0], tuple(suspect.known) if len(suspect.known) <= 8 else ())
+            if is_many
+            else Link(theirs[0], column)
+        )
+    portion = changed / max(rows, 1)
+    if symptom.days and onset.since is None:  # the source has no time of its own to tell it
+        onset = Onset(midnight(symptom.days[0], lab.options.zone))
+        portion = (
+            (symptom.expected or 1) - (symptom.observed or 0) if table.event is None else portion
+        )
     return Finding(
         Cause(
             kind="format_change",
@@ -301,7 +220,7 @@ def _finding(
             evidence=(unmatched(lab, probe, symptom), share, *onset.evidence, *proof),
             ruled_out=tuple(dict.fromkeys(refused)),
         ),
-        f"{percent(changed / max(rows, 1))} of {lab.label(column.asset, column.column)} values "
+        f"{percent(portion)} of {lab.label(column.asset, column.column)} values "
         f"became {became}, and {consequence(lab, probe, suspect.is_own_side)}",
         onset.days,
         corrections=tuple(fixes),

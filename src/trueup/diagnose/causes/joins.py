@@ -42,12 +42,14 @@ def lost_matches(case: Case, symptom: Symptom) -> Finding | None:
         return harmless(symptom, "")
     if symptom.low and now.matched / now.rows >= symptom.low:
         return _out_of_date(lab, probe, symptom)
-    found = (
-        (None if standing else _placeholder(lab, probe, symptom, now))
-        or format_change(lab, probe, symptom, now)
-        or _missing_partner(case, probe, symptom, now)
-    )
-    return found or harmless(symptom, "")
+    found = None if standing else _placeholder(lab, probe, symptom, now)
+    found = found or format_change(lab, probe, symptom, now)
+    keys = {origin for key in probe.keys for origin in key.own_origins}
+    for label in case.found({key.asset for key in keys}, "new_value"):
+        if label.pending and Ref(label.cause.asset, label.cause.column or "") in keys:
+            renamed = replace(label, harmless=False, pending=False, replaces=label.cause.key)
+            found = found if found and found.corrections else renamed
+    return found or _missing_partner(case, probe, symptom, now) or harmless(symptom, "")
 
 
 def _by_key(lab: Lab, probe: JoinProbe, *, own: bool) -> bool:

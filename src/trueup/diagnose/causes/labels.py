@@ -73,8 +73,10 @@ def new_value(case: Case, symptom: Symptom) -> Finding | None:
         return replace(quiet, summary="")
     tests = [(model, use) for model, use in uses if use.values]
     joined = any(use.role == "join" for _, use in uses)
-    if joined and not tests and (not mapping or _same_words(mapping)):
-        return quiet  # whether it finds its partner is for the join's own probe to say
+    # Whether a key finds its partner, and why not, is for the join's own probe to say.
+    only_a_key = joined and (not tests or table.kinds[name] != "text")
+    if only_a_key and (not mapping or _same_words(mapping) or table.kinds[name] != "text"):
+        return replace(quiet, summary="")
     if not (tests or joined) or not (
         mapping or _enumerated(name, tests, shares) or _pinned(lab, column)
     ):
@@ -119,7 +121,12 @@ def new_value(case: Case, symptom: Symptom) -> Finding | None:
         why=f"The source has renamed {'these values' if len(mapping) > 1 else 'a value'}.",
     )
     damaging = matters(lab, table.id, corrected(lab, lab.live, fix))
-    return replace(finding, corrections=(fix,), harmless=not damaging)
+    return replace(
+        finding,
+        corrections=(fix,),
+        harmless=only_a_key or not damaging,
+        pending=only_a_key and damaging,
+    )
 
 
 def _accepted_values(lab: Lab, column: Ref) -> list[list[object]]:

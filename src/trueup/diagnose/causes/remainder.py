@@ -62,6 +62,10 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
     worth_a_look = root or (symptom.metric in ("row_count", "total") and len(symptom.days) > 1)
     if not (large and current and worth_a_look and _is_busy(lab, asset)):
         return harmless(symptom, summary if root and current else "")
+    models = (m for m in (*lab.graph.ancestors(asset), asset) if lab.graph[m].kind == "model")
+    if unseen := [lab.label(model) for model in models if not lab.graph[model].sql]:
+        detail = f"Its {what} moved by {change:+.0%}{span}, and {unseen[0]} has no SQL to check"
+        return _unknown(lab, symptom.but(detail=detail), ())
     for earlier in case.found(lab.graph.assets, "real_change"):
         if not earlier.harmless and overlap(earlier.days, symptom.days):
             return earlier

@@ -186,7 +186,7 @@ def _former_types(lab: Lab, root: str, guess: bool) -> Iterator[tuple[str, str]]
         held = [
             type_of(lab, found.asset, found.column)
             for found in copies
-            if found.asset in lab.catalog and found.column in lab.kinds(found.asset)
+            if found.asset in lab.catalog and _would_change(lab, found)
         ]
         if others := [was for was in held if family(was) != family(now[name])]:
             yield name, others[0]
@@ -202,6 +202,19 @@ def _former_types(lab: Lab, root: str, guess: bool) -> Iterator[tuple[str, str]]
                 if not lab.world.one(fill("select $n from $t", n=unlike, t=ref(root)))[0]:
                     yield name, was
                     break
+
+
+def _would_change(lab: Lab, column: Ref) -> bool:
+    """Whether a stored column has another type than its SQL gives now, as no plain cast would."""
+    if column.column not in lab.kinds(column.asset):
+        return False
+    try:
+        given = {fold(c.name, lab.dialect): c.type for c in lab.live.describe(ref(column.asset))}
+    except BudgetError:
+        raise
+    except QueryError:
+        return True
+    return family(given.get(column.column, "")) != family(type_of(lab, *column))
 
 
 def _changes_a_model(lab: Lab, root: str, ideal: World) -> bool:

@@ -232,9 +232,27 @@ def _whole_column(lab: Lab, table: Table, symptom: Symptom) -> Finding:
         title=f"Convert {lab.label(table.id, name)} back to its old unit",
         why=f"Arrives {times} than the models expect.",
     )
+    gauge = _against_memory(Ref(table.id, name), step)
+    coped = gauge.measure(lab, lab.live) <= (gauge.high or 0)
     safe = factor is not None and (factor > 1 or "doub" in type_of(lab, table.id, name).lower())
     return Finding(
         Cause(kind="unit_change", asset=table.id, column=name, evidence=(evidence,)),
         f"{lab.label(table.id, name)} became {times} in every row",
+        harmless=coped,
         corrections=(fix,) if safe else (),
+        gauge=gauge,
     )
+
+
+def _against_memory(column: Ref, step: float) -> Gauge:
+    def measure(lab: Lab, world: World) -> float:
+        left = []
+        for found in lab.lineage.downstream(column):
+            was = lab.remembered(found.asset).sizes.get(found.column)
+            if was is not None and column in lab.lineage[found.asset].outputs[found.column].inputs:
+                size = magnitude(col(found.column))
+                now = world.one(fill("select avg($v) from $t as t", v=size, t=ref(found.asset)))[0]
+                left.append(abs((now or 0) - was))
+        return power(min(left, default=abs(step)))
+
+    return Gauge(f"the factor left in {column.column}", measure, high=power(abs(step) / 3))
