@@ -27,6 +27,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# SERIES: a folder of real series. PROJECTS: built dbt projects, each FOLDER or FOLDER@AS_OF.
+bench: setup
+	$(BIN)/python benchmarks/demo.py
+	$(BIN)/python benchmarks/drill.py $(PROJECTS)
+	$(if $(SERIES),$(BIN)/python benchmarks/baselines.py $(SERIES),@echo "Baselines need SERIES=FOLDER.")
+
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.lock

@@ -60,7 +60,9 @@ def _accounted_for(case: Case, symptom: Symptom, vague: bool) -> Finding | None:
             symptom
         ):
             return finding
-    if not vague or (lab.is_root(symptom.asset) and symptom.metric not in VAGUE):
+    if not vague or (
+        lab.is_root(symptom.asset) and symptom.metric not in (*VAGUE, "typical_value")
+    ):
         return None
     above = {symptom.asset, *lab.graph.ancestors(symptom.asset)}
     for finding in sorted(case.findings, key=lambda finding: finding.harmless):

@@ -70,7 +70,7 @@ def _examine(lab: Lab, suspect: Suspect, days: tuple[date, ...]) -> Suspect:
         o=probe.other.rows,
         most=_MAX_SHAPES,
     )
-    strange = dict(lab.live.rows(query))
+    strange: dict[str, int] = dict(lab.live.rows(query))
     if not strange:
         return suspect
     table = table_of(lab, column.asset)

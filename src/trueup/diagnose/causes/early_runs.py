@@ -10,6 +10,7 @@ from trueup.graph.trees import ref
 from trueup.lab.arrival import last_settled
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
+from trueup.lab.profiles import day_end
 from trueup.lab.reconcile import after_next_run, held_and_given, reconcile
 from trueup.lab.tables import Table, readable, table_of
 from trueup.lab.words import days_in_words, duration, percent, when
@@ -146,7 +147,11 @@ def _is_unusual(
     if missing < 0.05:
         return False
     if source is None or source.load is None:
-        return days[0] < newest or missing <= 0.6
+        runs = (r.at for r in lab.options.results if r.node == table.id and r.status == "success")
+        built = next((at for at in runs if at <= lab.options.now), None)
+        # A run in the middle of a day cannot have the rest of it. One after its end should.
+        after_its_end = built >= day_end(lab, days[-1]) if built else missing <= 0.85
+        return days[0] < newest or after_its_end
     assert source.event and table.event
     # If the model is just behind, it holds every row that was loaded before its newest one.
     cut = table.last if table.event.has_hours else midnight(newest, lab.options.zone)

@@ -59,7 +59,8 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
     what = what or f"{symptom.metric.replace('_', ' ')} of {symptom.column or symptom.subject}"
     span = f" on {days_in_words(symptom.days)}" if symptom.days else ""
     summary = f"{lab.label(asset)}: {what} moved by {change:+.0%}{span}, and everything reconciles"
-    worth_a_look = root or (symptom.metric in ("row_count", "total") and len(symptom.days) > 1)
+    lasting = symptom.metric in ("row_count", "total", "typical_value") and len(symptom.days) > 1
+    worth_a_look = lasting or (root and symptom.metric != "typical_value")
     if not (large and current and worth_a_look and _is_busy(lab, asset)):
         return harmless(symptom, summary if root and current else "")
     models = (m for m in (*lab.graph.ancestors(asset), asset) if lab.graph[m].kind == "model")
