@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime
 
 import pytest
-
 from faults.tiny import EVENTS, findings, lab_for, model, source
+
 from trueup.detect.observe import observe
 from trueup.detect.volume import series
 from trueup.domain.settings import AssetSettings

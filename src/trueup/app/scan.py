@@ -54,7 +54,9 @@ def scan(
         seen = observe(lab, progress)
         progress("Looking for causes")
         diagnosis = investigate(lab, code, seen.symptoms)
-        unreadable = seen.unreadable | diagnosis.unfinished
+        seen.unreadable |= diagnosis.unfinished
+        seen.memory = {a: m for a, m in seen.memory.items() if a not in diagnosis.unfinished}
+        unreadable = dict(seen.unreadable)
         broken = (o for o in undecided(lab).values() if o.status == "error")
         unreadable |= {f"the check {outcome.name}": outcome.detail for outcome in broken}
 
@@ -194,7 +196,11 @@ def _remember(
     undecided = any(incident.cause.kind == "code_change" for incident in incidents) or any(
         finding.cause.kind == "code_change" and finding.pending for finding in findings
     )
-    if not undecided and code.commits and code.commits[0].sha not in past.commits:
+    if (
+        not (undecided or "recent commits" in seen.unreadable)
+        and code.commits
+        and code.commits[0].sha not in past.commits
+    ):
         tx.remember(shelf("commits", target), code.commits[0].sha, "cleared")
 
 

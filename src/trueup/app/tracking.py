@@ -10,11 +10,11 @@ from trueup.app.workspace import Workspace
 from trueup.detect.observe import recheck
 from trueup.diagnose.case import overlap
 from trueup.domain.base import digest, utc_now
-from trueup.domain.errors import BudgetError
+from trueup.domain.errors import DbtError, QueryError
 from trueup.domain.incidents import Incident, Symptom
 from trueup.domain.plans import Edit, Proposal, WriteFiles
 from trueup.lab.findings import Finding
-from trueup.lab.lab import Lab
+from trueup.lab.lab import SURPRISES, Lab, setback
 from trueup.repair.advice import advice
 from trueup.repair.damage import damage
 from trueup.repair.fixes import Outcome, code_change
@@ -115,8 +115,8 @@ class Tracker:
                 outcome = self._rerun(incident)
             else:
                 outcome = code_change(Stage(lab, self.code, recheck), finding)
-        except BudgetError as error:
-            outcome = Outcome(notes=(f"No fix was rehearsed: {error}",))
+        except (QueryError, DbtError, *SURPRISES) as error:
+            outcome = Outcome(notes=(f"No fix was rehearsed: {setback(error)}",))
         return self._update(incident, outcome, advice(lab, incident))
 
     def gone(self, incident: Incident) -> Update:
@@ -151,7 +151,10 @@ class Tracker:
         earlier = self.past.proposals.get(incident.id, [])
         ran = sum(p.kind == "rerun" and p.status in ("done", "failed", "undone") for p in earlier)
         serial = digest([str(incident.opened_at), incident.cause.key, ran])[:8]
-        return rerun(self.lab, self.code, incident, serial)
+        try:
+            return rerun(self.lab, self.code, incident, serial)
+        except (QueryError, DbtError, *SURPRISES) as error:
+            return Outcome(notes=(f"No rerun: it could not be rehearsed. {setback(error)}",))
 
     def _update(self, incident: Incident, outcome: Outcome, more: list[Proposal]) -> Update:
         incident = incident.but(notes=(*incident.notes, *outcome.notes))

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from datetime import date
 from math import atan2, exp, hypot, log, tau
 
+import numpy as np
+
 from trueup.domain.incidents import Symptom
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
-from trueup.lab.profiles import UNDATED, Cell, Profile, profile_of, rows_in
-from trueup.lab.shifts import MIN_DAYS, Shift, level_shift, rate_rise
+from trueup.lab.profiles import UNDATED, Cell, Profile, other_times, profile_of, rows_in
+from trueup.lab.shifts import MIN_DAYS, Shift, best_turn, level_shift, rate_rise
+from trueup.sql.time import DAY
 
 NULL_FLOOR = 0.02
 REPEAT_FLOOR = 0.002
 SIZE_FLOOR = log(1.25)
 CLOCK_FLOOR = 25 * 60.0
+_CLEAR_TURN = 2.5
 _FEW = 5
 
 
@@ -110,6 +114,12 @@ def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
     if event is None or not event.has_hours:
         return
     settled = last_settled(lab, asset_id)
+    for other in other_times(profile.table):
+        points = [p for p in _points(profile.days, ("lag", other.name)) if p[0] <= settled]
+        if shift := level_shift(points, lab.watch_from, CLOCK_FLOOR):
+            yield _symptom(asset_id, "lag_seconds", shift, other.name)
+    if turned := _turned(lab, profile, settled):
+        yield _symptom(asset_id, "time_of_day_seconds", turned, event.name)
     for subject, cells in _slices(profile):
         whole = {day: cell for day, cell in cells.items() if day <= settled}
         for metric, points in (
@@ -119,6 +129,26 @@ def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
             if shift := level_shift(points, lab.watch_from, CLOCK_FLOOR):
                 yield _symptom(asset_id, metric, shift, event.name, subject)
                 return
+
+
+def _turned(lab: Lab, profile: Profile, settled: date) -> Shift | None:
+    """The newest days together, whose rhythm shows what no single day of a small table can."""
+    counts = {
+        day: np.array([rows_in(hours.get(hour)) for hour in range(24)], dtype=float)
+        for day, hours in profile.hours.items()
+        if day and day <= settled
+    }
+    best: tuple[float, Shift] | None = None
+    for start in (day for day in counts if day >= lab.watch_from):
+        days = tuple(day for day in counts if day >= start)
+        weeks = (day - 7 * n * DAY for day in days for n in range(1, 7))
+        like = [counts[day] for day in weeks if day in counts and day < start - DAY]
+        if len(like) >= 2 * len(days):
+            hours, gain = best_turn(np.sum(like, axis=0), np.sum([counts[d] for d in days], axis=0))
+            if hours and gain >= (best[0] if best else _CLEAR_TURN):
+                # The change itself came on the day before the first whole one, or on that day.
+                best = gain, Shift((start - DAY, *days), hours * 3600, 0, 0)
+    return best[1] if best else None
 
 
 def _phases(cells: dict[date, Cell]) -> list[tuple[date, float, float]]:

@@ -18,6 +18,7 @@ from trueup.sql.time import DAY
 
 ID_GAP_FLOOR = 0.05
 _MIN_DAYS = 7
+_FEW = 8  # of which none at all come once in 3,000 days
 _STRENGTH = 30  # twice the log-likelihood ratio: about one in ten million by chance
 
 
@@ -90,7 +91,8 @@ def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                 gaps[day] = seen, expected
         for run in _runs(days, gaps):
             seen, expected = sum(gaps[day][0] for day in run), sum(gaps[day][1] for day in run)
-            if _is_gap(seen, expected):
+            never_empty = all(day in cells for day in days[1:] if day < run[0])
+            if _is_gap(seen, expected) or (never_empty and not seen and expected >= _FEW):
                 yield Symptom(
                     asset=asset_id,
                     metric="segment_completeness",

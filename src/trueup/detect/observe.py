@@ -12,7 +12,7 @@ from trueup.detect.runs import run_results
 from trueup.detect.volume import is_young, volume
 from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Symptom
-from trueup.lab.lab import Lab
+from trueup.lab.lab import SURPRISES, Lab, setback
 from trueup.lab.memory import Remembered
 
 Monitor = Callable[[Lab, str], Iterator[Symptom]]
@@ -93,8 +93,8 @@ def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
     for monitor in _monitors(lab, asset_id):
         try:
             found = list(monitor(lab, asset_id))
-        except QueryError as error:
-            seen.unreadable.setdefault(asset_id, str(error))
+        except (QueryError, *SURPRISES) as error:
+            seen.unreadable.setdefault(asset_id, setback(error))
             continue
         seen.symptoms += found
         if any(symptom.metric == "sql_error" for symptom in found):
@@ -105,8 +105,8 @@ def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
             seen.memory[asset_id] = between_scans.remember(lab, asset_id)
             if asset.kind == "source" and lab.graph.children(asset_id) and is_young(lab, asset_id):
                 seen.young.append(asset_id)
-        except QueryError as error:
-            seen.unreadable[asset_id] = str(error)
+        except (QueryError, *SURPRISES) as error:
+            seen.unreadable[asset_id] = setback(error)
 
 
 def recheck(lab: Lab, asset_id: str) -> list[Symptom]:

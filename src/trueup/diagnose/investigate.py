@@ -10,7 +10,7 @@ from trueup.domain.errors import DbtError, QueryError
 from trueup.domain.incidents import Symptom
 from trueup.lab.corrections import Rewrite
 from trueup.lab.findings import Code, Finding
-from trueup.lab.lab import Lab
+from trueup.lab.lab import SURPRISES, Lab, setback
 
 
 @dataclass
@@ -27,14 +27,14 @@ def investigate(lab: Lab, code: Code, symptoms: list[Symptom]) -> Diagnosis:
     waiting = sorted(symptoms, key=lambda s: (order.get(s.asset, 0), not s.days))
     try:
         case.findings += changed_results(case, code.unjudged())
-    except QueryError as error:
-        diagnosis.unfinished["recent commits"] = str(error)
+    except (QueryError, DbtError, *SURPRISES) as error:
+        diagnosis.unfinished["recent commits"] = setback(error)
 
     def attempt(experiment: Experiment, symptom: Symptom, vague: bool) -> bool:
         try:
             found = _accounted_for(case, symptom, vague) or experiment(case, symptom)
-        except (QueryError, DbtError) as error:
-            diagnosis.unfinished.setdefault(symptom.asset, f"{symptom.metric}: {error}")
+        except (QueryError, DbtError, *SURPRISES) as error:
+            diagnosis.unfinished.setdefault(symptom.asset, f"{symptom.metric}: {setback(error)}")
             return False
         if found:
             _file(case, found, symptom)

@@ -5,12 +5,16 @@ from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
+from sqlglot.errors import SqlglotError
+
 from trueup.domain.assets import Column, RunResult
 from trueup.domain.checks import DeclaredCheck
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import BudgetError, QueryError, TrueupError
 from trueup.domain.metrics import Posted
 from trueup.domain.ports import Warehouse
 from trueup.domain.settings import AssetSettings
@@ -165,3 +169,18 @@ class Lab:
     @property
     def watch_from(self) -> date:
         return min(self.today - WATCH, self.options.keep_watching or self.today)
+
+
+# Data or SQL of a form that a measurement did not foresee. It costs that measurement, which is
+# reported as unfinished, and not the scan.
+SURPRISES = (ArithmeticError, AssertionError, LookupError, SqlglotError, TypeError, ValueError)
+
+
+def setback(error: Exception) -> str:
+    """An unforeseen error's own text could hold a table's values, so only its place is given."""
+    if isinstance(error, TrueupError):
+        return str(error)
+    frames = extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "trueup" in Path(frame.filename).parts] or frames
+    place = f"{Path(own[-1].filename).name}:{own[-1].lineno}"
+    return f"trueup hit a fault of its own ({type(error).__name__} at {place}). Please report it."

@@ -1,7 +1,7 @@
 """One query per table gives its history: by day, and for a source by hour, load and segment."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import reduce
 from math import tau
@@ -10,11 +10,12 @@ from sqlglot import exp
 
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
+from trueup.lab.survey import MAX_LABELS
 from trueup.lab.tables import Table, table_of
 from trueup.sql.build import Node, col, count_if, fill, lit
 from trueup.sql.kinds import NUMERIC, TEMPORAL, Kind
 from trueup.sql.shapes import text
-from trueup.sql.time import DAY, midnight
+from trueup.sql.time import DAY, TimeColumn, midnight
 
 MAX_COLUMNS = 200
 _HOUR, _LOAD = "@hour", "@load"
@@ -86,6 +87,19 @@ def content_columns(table: Table) -> list[str]:
     ]
 
 
+def other_times(table: Table) -> list[TimeColumn]:
+    """Timestamps besides event and load time, such as when a trip ended."""
+    event, load = table.event, table.load
+    if event is None or not event.has_hours:
+        return []
+    names = [
+        name
+        for name, kind in table.times.items()
+        if kind in ("timestamp", "timestamptz") and name not in (event.name, load and load.name)
+    ]
+    return [replace(event, name=name, kind=table.times[name]) for name in names[:3]]
+
+
 def row_of(names: list[str] | tuple[str, ...]) -> Node:
     return col(names[0]) if len(names) == 1 else exp.Tuple(expressions=[col(n) for n in names])
 
@@ -121,6 +135,11 @@ def _daily(table: Table, root: bool) -> dict[tuple[str, str], Node]:
         found["id_range", ""] = fill("cast(max($k) as double) - min($k) + 1", k=key)
     if root and table.event and (content := content_columns(table)):
         found["contents", ""] = fill("count(distinct $k)", k=row_of(content))
+    for other in other_times(table) if root and table.event else ():
+        assert table.event
+        # A low quantile, since the newest rows have had no time for a long wait.
+        lag = fill("$o - $e", o=other.seconds(), e=table.event.seconds())
+        found["lag", other.name] = fill("quantile_cont($d, 0.1)", d=lag)
     if table.event and table.load:
         found["landed", ""] = fill("quantile_cont($l, 0.95)", l=table.load.seconds())
     return found
@@ -189,6 +208,10 @@ def _measure(lab: Lab, table: Table) -> Profile:
         else:
             profile.segments[segment, label][when or UNDATED] = cell
     profile.loads.sort()
+    for name in table.segments:  # the sample shows few labels of a key that the table is sorted by
+        if len(labels := profile.labels(name)) > 4 * MAX_LABELS:
+            for label in labels:
+                del profile.segments[name, label]
     return profile
 
 

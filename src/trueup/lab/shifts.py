@@ -124,3 +124,15 @@ def level_shift(
         bound = usual + margin if value > usual else usual - margin
         last = Shift(tuple(p[0] for p in run), observed, usual, bound)
     return last if last and last.days[-1] >= since else None
+
+
+def best_turn(past: Floats, now: Floats) -> tuple[int, float]:
+    """By how many slots a day's rhythm has turned, and how much better that fits than no turn."""
+    slots = len(past)
+    shares = (past + 0.5) / (past + 0.5).sum()
+    expected = (np.roll(shares, turn) * max(now.sum(), 1e-9) for turn in range(slots))
+    misfit = np.array([2 * (now * np.log(np.maximum(now, 1e-9) / e)).sum() for e in expected])
+    misfit[np.arange(slots) % (slots // 24) != 0] += 6  # half-hour zones are rare
+    turn = int(misfit.argmin())
+    gain = (misfit[0] - misfit[turn]) / max(misfit[turn], slots)
+    return (turn + slots // 2 - 1) % slots - (slots // 2 - 1), float(gain)

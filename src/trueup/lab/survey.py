@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(
     r"(^|_)(id|key|pk|sk|fk|ref|uuid|guid|code|no|num|number|nr|seq|offset|partition|version|zip"
     r"|postcode|year|month|week|day|hour|dow|rank|index|idx|lat|latitude|lon|lng|longitude|rn)$"
 )
+_RUN_ON_ID = re.compile(r"(?<!pa)(?<!val)(?<!b)(?<!vo)(?<!qu)(?<!gr)(?<!_a)id$")  # not "paid"
 # A row's label in such a column changes as it ages, so the newest days look unlike the rest.
 LIFECYCLE = re.compile(r"status|state$|stage|phase|outcome|result|^is_|^has_", re.IGNORECASE)
 _TIME_NAME = re.compile(r"(^|_)(at|ts|time|timestamp|tstamp|date|dt|epoch|on)(_|$)")
@@ -27,8 +28,10 @@ _SENSITIVE = re.compile(
     r"|secret|token|api_key|address|street|postcode|postal|passport|licen[cs]e|tax_?id|national_id"
     r"|card_?n|account_?n|gender|ethnic|religio|diagnos|disabil|medic|salary|income|surname"
     r"|(first|last|full|middle|given|family|user|customer|client|patient|employee|contact|person"
-    r"|borrower|holder|member|driver|courier|owner|payer|buyer|agent)_?name|^name$|comment|note"
+    r"|borrower|holder|member|driver|courier|owner|payer|buyer|agent)_?name"
 )
+# Sensitive too, unless the project's SQL compares them with values, as it does an event's name.
+_FREE_TEXT = re.compile(r"^name$|comment|note")
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _time_kind(kind: Kind, filled: int, hint: float | None) -> TimeKind | None:
 
 
 def is_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER.search(name.lower())) or name.endswith(("Id", "ID"))
+    return bool(_IDENTIFIER.search(name.lower())) or bool(_RUN_ON_ID.search(name.lower()))
 
 
 def is_sensitive(lab: Lab, asset_id: str, name: str) -> bool:
@@ -81,6 +84,8 @@ def is_sensitive(lab: Lab, asset_id: str, name: str) -> bool:
         marked = (*lab.graph[found.asset].sensitive_columns, *lab.settings(found.asset).sensitive)
         if found.column.lower() in (mark.lower() for mark in marked):
             return True
+    if _FREE_TEXT.search(name.lower()):
+        return not any(use.values for _, use in lab.lineage.uses_of(Ref(asset_id, name)))
     return bool(_SENSITIVE.search(name.lower()))
 
 
@@ -104,9 +109,21 @@ def pick_segments(lab: Lab, asset_id: str, samples: dict[str, Sample]) -> tuple[
     return tuple(sorted(few, key=lambda name: not tested(name))[:MAX_SEGMENTS])
 
 
-def pick_measures(kinds: dict[str, Kind], taken: set[str]) -> tuple[str, ...]:
-    numbers = (name for name, kind in kinds.items() if kind in NUMERIC)
-    return tuple(n for n in numbers if n not in taken and not is_identifier(n))[:MAX_MEASURES]
+def pick_measures(lab: Lab, asset_id: str, taken: set[str]) -> tuple[str, ...]:
+    kinds = lab.kinds(asset_id)
+
+    def is_key(name: str) -> bool:
+        if kinds[name] != "integer" or not lab.is_root(asset_id):
+            return is_identifier(name)
+        own = Ref(asset_id, name)
+        copies = {own, *(r for r, flow in lab.lineage.downstream(own).items() if flow is Flow.COPY)}
+        joined = any(
+            use.role == "join" and use.ref in copies for _, use in lab.lineage.uses_of(own)
+        )
+        return joined or any(is_identifier(copy.column) for copy in copies)
+
+    numbers = (name for name, kind in kinds.items() if kind in NUMERIC and name not in taken)
+    return tuple(name for name in numbers if not is_key(name))[:MAX_MEASURES]
 
 
 def declared_key(lab: Lab, asset_id: str) -> tuple[str, ...]:

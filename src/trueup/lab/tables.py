@@ -124,7 +124,7 @@ def _root(lab: Lab, asset_id: str) -> Table:
         follows=asset_id if chosen else None,
         key=key,
         segments=segments,
-        measures=pick_measures(kinds, {*key, *segments, *times}),
+        measures=pick_measures(lab, asset_id, {*key, *segments, *times}),
         times=times,
         reasons={"event": chosen[1] if chosen else "", "load": load_reason},
     )
@@ -204,7 +204,9 @@ def _model(lab: Lab, asset_id: str) -> Table:
             {n: s for n, s in steady.items() if n not in outputs or outputs[n].inputs},
         )
     key = declared_key(lab, asset_id)
-    table = Table(asset_id, kinds, key=key, measures=pick_measures(kinds, set(key)), times=times)
+    table = Table(
+        asset_id, kinds, key=key, measures=pick_measures(lab, asset_id, set(key)), times=times
+    )
     if chosen:
         source = inherited.get(chosen[0])
         zone = source.event.zone if source and source.event else "UTC"

@@ -170,10 +170,10 @@ def _still_works(
         count = failures(new, new.live, test)
         if not fails(test, count) or (test.severity == "warn" and test.id in lab.graph.tests):
             continue
-        try:  # one that fails just as much without the change is another matter
+        try:  # one that fails at least as much without the change has another cause too
             unrelated = (
                 test.id in lab.graph.tests
-                and failures(lab, lab.live, lab.graph.tests[test.id]) == count
+                and failures(lab, lab.live, lab.graph.tests[test.id]) >= count
             )
         except QueryError:
             unrelated = False

@@ -6,7 +6,7 @@ from datetime import date
 from sqlglot import exp
 
 from trueup.domain.assets import Relation
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Incident
 from trueup.domain.plans import (
     BACKUPS,
@@ -64,10 +64,6 @@ def rerun(lab: Lab, code: Code, incident: Incident, serial: str) -> Outcome:
         preconditions = tuple(_preconditions(lab, code, projection, incident))
     except UnsafeError as error:
         return Outcome(notes=(f"No rerun: {error}, so rebuilding it would lose history.",))
-    except BudgetError:
-        raise
-    except QueryError as error:
-        return Outcome(notes=(f"No rerun: it could not be rehearsed. {error}",))
     steps = _steps(lab, projection.rebuilds, serial)
     replaced = sorted(
         {day for rebuild in projection.rebuilds for day in rebuild.replace} - {UNDATED}

@@ -47,7 +47,11 @@ def _is_a_short_day(case: Case, table: Table) -> bool:
     if not table.last or not case.on(table.id, "hour_completeness"):
         return False
     others = [readable(lab, a) for a in lab.graph.assets if lab.graph[a].kind == "source"]
-    newest = max(lab.day_of(t.last) for t in others if t and t.last and t.last <= lab.options.now)
+    newest = max(
+        lab.day_of(t.last)
+        for t in others
+        if t and t.last and (t is table or t.last <= lab.options.now)
+    )
     return lab.day_of(table.last) >= max(newest, lab.today - DAY) and newest < lab.today
 
 

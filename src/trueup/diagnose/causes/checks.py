@@ -148,7 +148,15 @@ def _at_the_source(
     if check.type == "unique" and table.key == (origin.column,):
         query = fill("select count($c) - count(distinct $c) from $t", c=c, t=rows)
         if lab.world.one(query)[0]:
-            return replace(doubled(lab, table, table.key, ()), harmless=False)
+            found = doubled(lab, table, table.key, ())
+            note = (
+                f"The models cope with it, and {failure.label} fails until the source is cleaned."
+            )
+            return (
+                replace(found, harmless=False, corrections=(), notes=(note,))
+                if found.harmless
+                else found
+            )
     bad = offends(check, origin.column, table.kinds[origin.column])
     if bad is None:
         return None

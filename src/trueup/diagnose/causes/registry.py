@@ -30,7 +30,7 @@ EXPERIMENTS: tuple[tuple[tuple[str, ...], Experiment], ...] = (
     (("column_gone",), schemas.column_gone),
     (("column_type", "sql_error"), schemas.retyped),
     (("duplicate_rate",), duplicates.replayed),
-    (("load_delay_seconds", "time_of_day_seconds"), clocks.time_shift),
+    (("load_delay_seconds", "time_of_day_seconds", "lag_seconds"), clocks.time_shift),
     (("null_rate", "placeholder_rate"), nulls.null_surge),
     (("new_label",), labels.new_value),
     (("typical_value",), units.unit_change),

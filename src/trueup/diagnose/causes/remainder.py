@@ -1,5 +1,9 @@
 """What is left when no experiment found a fault: a real change, or an honest `unknown`."""
 
+from datetime import date
+
+from dateutil.relativedelta import relativedelta
+
 from trueup.diagnose.case import Case, harmless, overlap
 from trueup.diagnose.causes.commits import changed_results
 from trueup.diagnose.causes.labels import is_maturing
@@ -9,6 +13,7 @@ from trueup.lab.arrival import last_settled
 from trueup.lab.compare import yardstick
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
+from trueup.lab.profiles import profile_of
 from trueup.lab.tables import readable, table_of
 from trueup.lab.versions import distance
 from trueup.lab.words import days_in_words
@@ -61,7 +66,7 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
     summary = f"{lab.label(asset)}: {what} moved by {change:+.0%}{span}, and everything reconciles"
     lasting = symptom.metric in ("row_count", "total", "typical_value") and len(symptom.days) > 1
     worth_a_look = lasting or (root and symptom.metric != "typical_value")
-    if not (large and current and worth_a_look and _is_busy(lab, asset)):
+    if not (large and current and worth_a_look and _is_busy(lab, asset)) or _monthly(lab, symptom):
         return harmless(symptom, summary if root and current else "")
     models = (m for m in (*lab.graph.ancestors(asset), asset) if lab.graph[m].kind == "model")
     if unseen := [lab.label(model) for model in models if not lab.graph[model].sql]:
@@ -80,6 +85,24 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
         ruled_out=_SOURCES_ARE_WHOLE,
     )
     return Finding(cause, summary, symptom.days)
+
+
+def _monthly(lab: Lab, symptom: Symptom) -> bool:
+    """Whether the same happened a month before, which is once too few for the baseline to learn."""
+    if symptom.metric not in ("row_count", "total") or not 0 < len(symptom.days) <= 3:
+        return False
+    days = profile_of(lab, symptom.asset).days
+    measure = ("sum", symptom.column) if symptom.column else ("rows", "")
+    now = (symptom.observed or 0) / (symptom.expected or 1e-9)
+
+    def alike(day: date) -> bool:
+        then, *others = (days.get(day + n * DAY, {}).get(measure, 0) for n in (0, -7, 7))
+        return sum(others) > 0 and (then / (sum(others) / 2) - 1) / (now - 1) > 0.5
+
+    last = symptom.days[-1]
+    to_end = last + relativedelta(day=31) - last
+    before = last - relativedelta(months=1)
+    return alike(before) or alike(before + relativedelta(day=31) - to_end)
 
 
 def _is_busy(lab: Lab, asset_id: str) -> bool:

@@ -73,8 +73,11 @@ def unit_change(case: Case, symptom: Symptom) -> Finding | None:
     step = log(after[1] / before[1])
     mixed = after[2] > 1.5 * before[2] + 0.25
     error = sqrt(before[2] / max(before[0], 1) + after[2] / max(after[0], 1))
+    factor = _exact_factor(lab, table, name, span, step)
+    if factor is None and not mixed:
+        factor = _clear_factor(name, step, error)
+    mixed = mixed and factor is None
     part = None if mixed else part
-    factor = None if mixed else _clear_factor(name, step, error)
     if factor is None and abs(step) < _NO_REAL_CHANGE and after[2] - before[2] < 1:
         return None
     claim = f"A typical {name} went from {before[1]:,.4g} to {after[1]:,.4g}"
@@ -140,6 +143,24 @@ def _clear_factor(name: str, step: float, error: float) -> float | None:
         for factor in (size, 1 / size)
         if abs(step - log(factor)) <= 3.5 * error + (0.08 if size >= 10 else 0.02)
     ]
+    return fits[0] if len(fits) == 1 else None
+
+
+def _exact_factor(lab: Lab, table: Table, name: str, span: Span, step: float) -> float | None:
+    """Values that were whole cents are all multiples of the factor, however their mix has moved."""
+    near = [factor for factor in _FACTORS if abs(step - log(factor)) < log(2.2)]
+    trials = [(span.before, 1.0, digits) for digits in range(4)]
+    trials += [(span.rows, factor, digits) for factor in near for digits in range(4)]
+    template = "$rows and abs(cast($c as double) * $f - round(cast($c as double) * $f)) > 1e-5"
+    misses = [
+        count_if(fill(template, rows=rows, c=col(name), f=10**digits / factor))
+        for rows, factor, digits in trials
+    ]
+    found = lab.world.one(fill("select $m from $t", m=misses, t=ref(table.id)))
+    digits = next((d for d in range(4) if not found[d]), None)
+    if digits is None:
+        return None
+    fits = [factor for i, factor in enumerate(near, start=1) if not found[4 * i + digits]]
     return fits[0] if len(fits) == 1 else None
 
 
