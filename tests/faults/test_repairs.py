@@ -48,3 +48,14 @@ def test_a_fault_is_repaired_to_the_undamaged_result(shop, name):
 def test_a_fault_is_repaired_on_postgres(postgres_shop, name):
     assert postgres_shop.scan().exit_status == 0
     assert_repaired(postgres_shop, name)
+
+
+@pytest.mark.stories
+def test_a_fault_that_stopped_the_build_is_repaired_with_what_was_skipped(shop):
+    healthy = shop.contents()
+    shop.sql("delete from marts.sales where order_date >= '2026-05-19'")
+    shop.sql(FAULTS["a batch is replayed"].sql)
+    assert shop.dbt("build") != 0
+    assert [incident.cause.kind for incident in shop.scan().incidents] == ["duplicate_rows"]
+    assert shop.repair() == ()
+    assert shop.contents() == healthy

@@ -14,7 +14,7 @@ from trueup.app.incidents import IncidentView
 from trueup.app.scan import scan
 from trueup.connectors.scratch_project import commit, git
 from trueup.domain.assets import Relation
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.plans import Proposal
 from trueup.drill.fault import Expected, Fault
 from trueup.drill.judge import Judge, saved
@@ -184,8 +184,6 @@ class Trial:
         for model in self._damaged:
             try:
                 self.site.create({saved(model, "damaged"): everything(self._relation(model))})
-            except BudgetError:
-                raise
             except QueryError:
                 self._unreadable.append(model)
 

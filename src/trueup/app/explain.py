@@ -11,7 +11,7 @@ from trueup.app.scores import TABLES, Scores, load_scorer, touches
 from trueup.app.workspace import Workspace
 from trueup.domain.assets import Asset, Origin
 from trueup.domain.base import Frozen, Scalar, utc_now
-from trueup.domain.errors import QueryError, UnavailableError
+from trueup.domain.errors import BudgetError, QueryError, UnavailableError
 from trueup.domain.incidents import CLOSED
 from trueup.domain.knowledge import Fact, Note
 from trueup.graph.selectors import select
@@ -117,7 +117,7 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
     unwell = {day for incident in related if incident.status not in CLOSED for day in incident.days}
     try:
         return _measured(workspace, catalog, report, unwell, as_of)
-    except (QueryError, UnavailableError) as error:
+    except (QueryError, BudgetError, UnavailableError) as error:
         return _noting(report, f"It could not be measured: {error}")
 
 

@@ -10,7 +10,7 @@ from trueup.app.workspace import Workspace
 from trueup.detect.observe import recheck
 from trueup.diagnose.case import overlap
 from trueup.domain.base import digest, utc_now
-from trueup.domain.errors import DbtError, QueryError
+from trueup.domain.errors import BudgetError, DbtError, QueryError
 from trueup.domain.incidents import Incident, Symptom
 from trueup.domain.plans import Edit, Proposal, WriteFiles
 from trueup.lab.findings import Finding
@@ -115,7 +115,7 @@ class Tracker:
                 outcome = self._rerun(incident)
             else:
                 outcome = code_change(Stage(lab, self.code, recheck), finding)
-        except (QueryError, DbtError, *SURPRISES) as error:
+        except (QueryError, BudgetError, DbtError, *SURPRISES) as error:
             outcome = Outcome(notes=(f"No fix was rehearsed: {setback(error)}",))
         return self._update(incident, outcome, advice(lab, incident))
 
@@ -153,7 +153,7 @@ class Tracker:
         serial = digest([str(incident.opened_at), incident.cause.key, ran])[:8]
         try:
             return rerun(self.lab, self.code, incident, serial)
-        except (QueryError, DbtError, *SURPRISES) as error:
+        except (QueryError, BudgetError, DbtError, *SURPRISES) as error:
             return Outcome(notes=(f"No rerun: it could not be rehearsed. {setback(error)}",))
 
     def _update(self, incident: Incident, outcome: Outcome, more: list[Proposal]) -> Update:

@@ -10,7 +10,7 @@ from trueup.detect.posted import posted_anomalies
 from trueup.detect.reconciliation import extra_rows, missing_rows, open_rows
 from trueup.detect.runs import run_results
 from trueup.detect.volume import is_young, volume
-from trueup.domain.errors import QueryError
+from trueup.domain.errors import BudgetError, QueryError
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import SURPRISES, Lab, setback
 from trueup.lab.memory import Remembered
@@ -93,7 +93,7 @@ def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
     for monitor in _monitors(lab, asset_id):
         try:
             found = list(monitor(lab, asset_id))
-        except (QueryError, *SURPRISES) as error:
+        except (QueryError, BudgetError, *SURPRISES) as error:
             seen.unreadable.setdefault(asset_id, setback(error))
             continue
         seen.symptoms += found
@@ -105,7 +105,7 @@ def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
             seen.memory[asset_id] = between_scans.remember(lab, asset_id)
             if asset.kind == "source" and lab.graph.children(asset_id) and is_young(lab, asset_id):
                 seen.young.append(asset_id)
-        except (QueryError, *SURPRISES) as error:
+        except (QueryError, BudgetError, *SURPRISES) as error:
             seen.unreadable[asset_id] = setback(error)
 
 

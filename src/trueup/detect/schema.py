@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trueup.domain.assets import Column
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Symptom
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
@@ -25,8 +25,6 @@ def fits_inputs(lab: Lab, model: str) -> Iterator[Symptom]:
         try:
             columns = world.describe(ref(model, "sql"))
             break
-        except BudgetError:
-            raise
         except QueryError as error:
             failure = str(error)
     else:

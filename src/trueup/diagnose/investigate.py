@@ -6,7 +6,7 @@ from trueup.diagnose.case import VAGUE, Case, overlap
 from trueup.diagnose.causes.commits import changed_results
 from trueup.diagnose.causes.registry import EXPERIMENTS, LAST, Experiment
 from trueup.diagnose.causes.remainder import remainder
-from trueup.domain.errors import DbtError, QueryError
+from trueup.domain.errors import BudgetError, DbtError, QueryError
 from trueup.domain.incidents import Symptom
 from trueup.lab.corrections import Rewrite
 from trueup.lab.findings import Code, Finding
@@ -27,13 +27,13 @@ def investigate(lab: Lab, code: Code, symptoms: list[Symptom]) -> Diagnosis:
     waiting = sorted(symptoms, key=lambda s: (order.get(s.asset, 0), not s.days))
     try:
         case.findings += changed_results(case, code.unjudged())
-    except (QueryError, DbtError, *SURPRISES) as error:
+    except (QueryError, BudgetError, DbtError, *SURPRISES) as error:
         diagnosis.unfinished["recent commits"] = setback(error)
 
     def attempt(experiment: Experiment, symptom: Symptom, vague: bool) -> bool:
         try:
             found = _accounted_for(case, symptom, vague) or experiment(case, symptom)
-        except (QueryError, DbtError, *SURPRISES) as error:
+        except (QueryError, BudgetError, DbtError, *SURPRISES) as error:
             diagnosis.unfinished.setdefault(symptom.asset, f"{symptom.metric}: {setback(error)}")
             return False
         if found:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
@@ -45,8 +45,6 @@ def pass_through(
             continue
         try:
             values = taken(found) if lab.kinds(found.asset).get(found.column) in kinds else []
-        except BudgetError:
-            raise
         except QueryError:
             continue  # reported where that model is measured
         if values and None not in (*source, *values):

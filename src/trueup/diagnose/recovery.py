@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from trueup.domain.assets import Column, Relation
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Evidence
 from trueup.domain.plans import BACKUPS
 from trueup.graph.tracing import Ref
@@ -139,8 +139,6 @@ def find_maps(
                    select $n from $m as m"""
         try:
             found = lab.live.one(fill(query, o=orphans, v=valid, n=counts, m=source))
-        except BudgetError:
-            raise
         except QueryError:
             continue  # not ours to read
         holds = dict(zip(names, zip(found[::2], found[1::2], strict=True), strict=True))

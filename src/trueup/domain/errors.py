@@ -36,8 +36,8 @@ class QueryError(TrueupError):
     """One query failed; others may still work. The message holds no table values."""
 
 
-class BudgetError(QueryError):
-    """A query ran past its time-out, or the scan has used up its budget."""
+class BudgetError(TrueupError):
+    """A query ran past its time-out, or the budget is used up. It says nothing about the data."""
 
 
 class DbtError(TrueupError):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from sqlglot import exp
 
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
 from trueup.lab.compare import final_models
@@ -232,8 +232,6 @@ class Ground:
                 columns = [col(column) for column in self.lab.kinds(model)]
                 try:
                     held[model] = then.sql(fill("select $c from $t", c=columns, t=ref(model)))
-                except BudgetError:
-                    raise
                 except QueryError:
                     return {}  # rolling back only some would leave a state that no run made
         return held

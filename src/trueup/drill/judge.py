@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlglot import exp
 
 from trueup.domain.assets import Column, Relation
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
@@ -38,8 +38,6 @@ class Judge:
                 copy, skipped = table(saved(model, state)), self.varying.get(model, ())
                 columns = [c for c in self._lab.world.describe(copy) if c.name not in skipped]
                 same = self._same(copy, ref(model, "stored"), columns)
-            except BudgetError:
-                raise
             except QueryError:
                 same = False
             if not same:
@@ -49,8 +47,6 @@ class Judge:
     def can_read(self, model: str) -> bool:
         try:
             self._lab.world.one(fill("select count(*) from $t", t=ref(model, "stored")))
-        except BudgetError:
-            raise
         except QueryError:
             return False
         return True

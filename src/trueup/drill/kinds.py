@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from trueup.domain.errors import BudgetError, InputError, QueryError, suggest
+from trueup.domain.errors import InputError, QueryError, suggest
 from trueup.drill import commits, keys, rows, values
 from trueup.drill.fault import Fault
 from trueup.drill.ground import Ground
@@ -159,8 +159,6 @@ def _does_damage(ground: Ground, fault: Fault) -> bool:
             reshaped = len(shared_columns(lab, before, after)) < len(before)
             checksum = _checksum(lab, model)
             differs |= reshaped or lab.live.one(checksum) != changed.one(checksum)
-        except BudgetError:
-            raise
         except QueryError:
             return fault.reshapes  # any other fault has to get through dbt unnoticed
     return differs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from trueup.domain.errors import QueryError
+from trueup.domain.errors import BudgetError, QueryError
 from trueup.domain.plans import Check, CheckResult, Plan
 from trueup.domain.ports import Warehouse
 from trueup.domain.records import Verdict
@@ -53,7 +53,7 @@ def _measure(check: Check, warehouse: Warehouse) -> tuple[float | None, str]:
         [[value]] = warehouse.rows(check.sql)
         if math.isfinite(number := float(value)):
             return number, ""
-    except QueryError as error:
+    except (QueryError, BudgetError) as error:
         return None, str(error)
     except (TypeError, ValueError):
         pass

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from trueup.domain.errors import BudgetError, QueryError, StaleError
+from trueup.domain.errors import QueryError, StaleError
 from trueup.domain.plans import (
     Plan,
     Precondition,
@@ -61,8 +61,6 @@ def holds(condition: Precondition, warehouse: Warehouse) -> bool:
         if condition.kind == "columns":
             return columns_digest(warehouse.describe(condition.sql)) == condition.expected
         return rows_digest(warehouse.rows(condition.sql)) == condition.expected
-    except BudgetError:
-        raise  # says nothing about the data
     except QueryError as error:
         raise StaleError(f"Cannot read {condition.subject} any more: {error}") from None
 

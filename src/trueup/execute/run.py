@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trueup.domain.base import utc_now
-from trueup.domain.errors import DbtError, QueryError, StaleError
+from trueup.domain.errors import BudgetError, DbtError, QueryError, StaleError
 from trueup.domain.plans import DbtRun, Plan, SaveRows
 from trueup.domain.records import Execution, StepRecord, Verdict
 from trueup.execute import checks, steps
@@ -40,7 +40,7 @@ class Run:
             while self._finished < len(self._plan.steps) and not self._failure:
                 self._boundary()
                 self._take(self._finished)
-        except (StaleError, QueryError) as error:
+        except (StaleError, BudgetError, QueryError) as error:
             return self._measured().but(outcome="inconclusive", reason=f"Stopped part-way. {error}")
         if failure := self._failure:
             reason = f"{failure.summary} failed: {failure.detail}"
@@ -66,7 +66,7 @@ class Run:
         try:
             steps.perform(step, self._ports)
             record = record.but(state="done")
-        except (QueryError, DbtError, StaleError, OSError) as error:
+        except (QueryError, BudgetError, DbtError, StaleError, OSError) as error:
             record = record.but(state="failed", detail=str(error))
         # A failed dbt run may have written some of its models; any other step is all or nothing.
         wrote = record.state == "done" or isinstance(step, DbtRun)
@@ -120,7 +120,7 @@ class Run:
                     copy = steps.pin(save.backup, None, f"the backup {save.backup}", warehouse)
                     sql = steps.fingerprint_sql(save.relation, save.where, warehouse.dialect)
                     saved[position], left[position] = copy, copy.but(subject=rows, sql=sql)
-            except QueryError:
+            except (QueryError, BudgetError):
                 left.pop(position, None)  # the step still happened; undo will say why it cannot
         return {"saved": saved, "left": left}
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from trueup.domain.assets import DataTest
 from trueup.domain.base import Scalar
 from trueup.domain.checks import CheckOutcome, CheckStatus, DeclaredCheck
-from trueup.domain.errors import InputError, QueryError, suggest
+from trueup.domain.errors import BudgetError, InputError, QueryError, suggest
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
 from trueup.lab.arrival import last_settled
@@ -54,7 +54,7 @@ def run_check(
             days = [last - back * DAY for back in reversed(range(check.days))]
         outcome = outcome.but(column=names[0] if len(names) == 1 else None, days=tuple(days))
         return _measure(lab, world, check, outcome)
-    except (QueryError, InputError, ValueError) as error:
+    except (QueryError, BudgetError, InputError, ValueError) as error:
         return outcome.but(detail=str(error))
 
 
@@ -118,7 +118,7 @@ def as_check(lab: Lab, test: DataTest) -> DeclaredCheck | None:
         columns_of(lab, check)
         if check.to and check.field:
             column(lab, check.to, check.field)
-    except (ValueError, QueryError):
+    except (ValueError, BudgetError, QueryError):
         return None  # it tests an expression, say, and is treated like any custom test
     return check
 

@@ -8,7 +8,7 @@ from math import isclose
 from sqlglot import exp
 
 from trueup.domain.assets import Column
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
@@ -159,8 +159,6 @@ def matters(lab: Lab, asset_id: str, changed: World) -> bool:
     def same(models: list[str]) -> bool:
         try:
             return all(agree(lab, model, lab.live, changed) for model in models)
-        except BudgetError:
-            raise
         except QueryError:
             return False  # it cannot be shown to be harmless
 

@@ -78,9 +78,9 @@ class Lab:
         if key not in self._kept:
             try:
                 self._kept[key] = measure()
-            except QueryError as error:
+            except (QueryError, BudgetError) as error:
                 self._kept[key] = error
-        if isinstance(self._kept[key], QueryError):
+        if isinstance(self._kept[key], QueryError | BudgetError):
             raise self._kept[key]
         return self._kept[key]  # type: ignore[no-any-return]
 
@@ -94,8 +94,6 @@ class Lab:
             if asset.external_sql:
                 try:
                     known[asset.id] = World(self.warehouse, self.lineage).describe(ref(asset.id))
-                except BudgetError:
-                    raise
                 except QueryError:
                     continue  # reported as unreadable when it is profiled
         return known

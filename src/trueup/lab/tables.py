@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from trueup.domain.errors import BudgetError, InputError, QueryError, suggest
+from trueup.domain.errors import InputError, QueryError, suggest
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
@@ -59,8 +59,6 @@ def readable(lab: Lab, asset_id: str) -> Table | None:
     """For looking across at another table, whose own failure is reported where it is measured."""
     try:
         return table_of(lab, asset_id)
-    except BudgetError:
-        raise
     except QueryError:
         return None
 

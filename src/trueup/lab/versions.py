@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from math import inf
 
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.graph.trees import ref
 from trueup.lab.compare import Totals, Yardstick, shared_columns, yardstick
 from trueup.lab.lab import Lab
@@ -37,8 +37,6 @@ def effect(old: Lab, new: Lab, model: str) -> Effect:
     for lab in (old, new):
         try:
             columns.append(lab.live.describe(ref(model)))
-        except BudgetError:
-            raise
         except QueryError:
             continue
     if len(columns) < 2:

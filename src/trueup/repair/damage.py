@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Damage
 from trueup.graph.trees import ref
 from trueup.lab.arrival import last_settled
@@ -39,8 +39,6 @@ def damage(lab: Lab, finding: Finding) -> tuple[Damage, ...]:
     for model in stored[:_MAX_MODELS]:
         try:
             found += _of(lab, model, finding.days, actual, right)
-        except BudgetError:
-            raise
         except QueryError:
             continue  # the SQL does not run at all, which the incident already says
     return tuple(found)

@@ -6,7 +6,7 @@ from datetime import date
 
 from sqlglot import exp
 
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Incident
 from trueup.graph.trees import HELD_AND_GIVEN, ref
 from trueup.lab.arrival import last_settled
@@ -103,8 +103,6 @@ def _is_current(lab: Lab, model: str) -> bool:
         given = fresh.describe(ref(model))
         same = len(shared_columns(lab, given, lab.world.describe(ref(model)))) == len(given)
         return same and agree(lab, model, lab.world, fresh)
-    except BudgetError:
-        raise
     except QueryError:
         return False
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from trueup.domain.errors import BudgetError, DbtError, QueryError
+from trueup.domain.errors import DbtError, QueryError
 from trueup.domain.incidents import Symptom
 from trueup.domain.plans import CheckResult, Edit, Rehearsal
 from trueup.graph.trees import ref
@@ -61,8 +61,6 @@ def rehearse(
                 results.append(result)
                 if not result.passed:
                     return Rehearsal(passed=False, checks=tuple(results))
-    except BudgetError:
-        raise
     except (QueryError, DbtError) as error:
         results.append(CheckResult(name="it compiles and runs", passed=False, detail=str(error)))
         return Rehearsal(passed=False, checks=tuple(results))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from trueup.domain.assets import DataTest
 from trueup.domain.base import Scalar
 from trueup.domain.checks import DeclaredCheck
-from trueup.domain.errors import DbtError, QueryError
+from trueup.domain.errors import BudgetError, DbtError, QueryError
 from trueup.domain.incidents import Incident, Symptom
 from trueup.domain.plans import CheckResult, Edit, Plan, Proposal, Rehearsal, WriteFiles
 from trueup.graph.tracing import Flow, Ref
@@ -76,7 +76,7 @@ def widen(lab: Lab, code: Code, symptoms: Sequence[Symptom], config_path: str) -
     edits = tuple(Edit(path=path, before=code.read(path), after=texts[path]) for path in texts)
     try:
         results = [_rehearse(lab, code, edits, symptom) for symptom in wanted]
-    except (QueryError, DbtError) as error:
+    except (QueryError, BudgetError, DbtError) as error:
         return Outcome(notes=(*notes, f"No update: it could not be rehearsed. {error}"))
     if failed := [result.name for result in results if not result.passed]:
         return Outcome(notes=(*notes, f"No update: it failed its rehearsal at {listed(failed)}."))

@@ -3,7 +3,7 @@
 from trueup.diagnose.case import Case, harmless
 from trueup.diagnose.causes.schemas import NUMBER
 from trueup.diagnose.onset import first_of
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Cause, Symptom
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
@@ -38,8 +38,6 @@ def run_failure(case: Case, symptom: Symptom) -> Finding | None:
     try:
         stick = yardstick(lab, model, lab.live.describe(ref(model)), by_day=False)
         stick.take(lab.live, ref(model))
-    except BudgetError:
-        raise
     except QueryError as error:
         return _bad_values(lab, model) or Finding(
             cause, summary, notes=(f"No rerun: it would fail again. {error}",)
@@ -64,8 +62,6 @@ def _is_current(lab: Lab, model: str) -> bool:
     try:
         same_columns = len(lab.catalog[model]) == len(lab.live.describe(ref(model)))
         return same_columns and agree(lab, model, lab.world, lab.live)
-    except BudgetError:
-        raise
     except QueryError:
         return False  # what is stored cannot be read, and a rerun replaces it
 

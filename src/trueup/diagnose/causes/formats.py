@@ -7,7 +7,7 @@ from sqlglot import exp
 from trueup.diagnose.onset import Onset, first_of, slice_of
 from trueup.diagnose.recovery import find_maps, respellings
 from trueup.diagnose.suspects import Suspect, is_plainly_new, suspects
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Cause, Evidence, Symptom
 from trueup.graph.tracing import Flow
 from trueup.graph.trees import ref
@@ -108,8 +108,6 @@ def _corrections(
 def _gain(lab: Lab, probe: JoinProbe, where: Node, now: Matches, fix: Rewrite | Lookup) -> int:
     try:
         after = matches(corrected(lab, lab.live, fix), probe, where)
-    except BudgetError:
-        raise
     except QueryError:
         return 0  # such as a cast that the new spelling breaks
     fans_out = now.doubled == 0 and now.matched > 50 and after.doubled > 0

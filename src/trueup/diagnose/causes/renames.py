@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from trueup.diagnose.case import Case, on_same_days
 from trueup.diagnose.onset import first_of
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Cause, Evidence, Symptom
 from trueup.graph.lineage import Lineage
 from trueup.graph.tracing import Ref
@@ -75,8 +75,6 @@ def find_rename(
                     held = stick.take(lab.world, ref(model, "stored"))
                     compared = compared or len(held) >= 3
                     differ = set(stick.differing(held, stick.take(world, ref(model)))) & set(held)
-                except BudgetError:
-                    raise
                 except QueryError:
                     continue  # the stored view broke too, or this column's type does not fit
                 if held and len(differ) <= 0.25 * len(held):

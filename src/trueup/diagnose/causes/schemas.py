@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from trueup.diagnose.case import Case, harmless
 from trueup.diagnose.causes.renames import find_rename, newcomers, with_ghosts
-from trueup.domain.errors import BudgetError, QueryError
+from trueup.domain.errors import QueryError
 from trueup.domain.incidents import Cause, Evidence, Symptom
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
@@ -28,8 +28,6 @@ def broken_models(lab: Lab, world: World, root: str) -> list[str]:
         try:
             if lab.graph[model].sql:
                 world.describe(ref(model))
-        except BudgetError:
-            raise
         except QueryError:
             broken.append(model)
     return broken
@@ -210,8 +208,6 @@ def _would_change(lab: Lab, column: Ref) -> bool:
         return False
     try:
         given = {fold(c.name, lab.dialect): c.type for c in lab.live.describe(ref(column.asset))}
-    except BudgetError:
-        raise
     except QueryError:
         return True
     return family(given.get(column.column, "")) != family(type_of(lab, *column))
@@ -236,7 +232,5 @@ def _is_lossless(lab: Lab, root: str, name: str, was: str) -> bool:
         lost = fill("$k is null and $c is not null", k=kept, c=c)
     try:
         return not lab.world.one(fill("select $n from $t", n=count_if(lost), t=ref(root)))[0]
-    except BudgetError:
-        raise
     except QueryError:
         return False

@@ -1,0 +1,165 @@
+"""What must still hold when a rerun starts, and what must hold once it has run."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from trueup.domain.errors import QueryError
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import (
+    Check,
+    CheckResult,
+    Precondition,
+    columns_digest,
+    rows_digest,
+)
+from trueup.graph.trees import ref
+from trueup.lab.arrival import last_settled
+from trueup.lab.compare import shared_columns, yardstick
+from trueup.lab.dbt_tests import fails, failures, failures_query, tests_on
+from trueup.lab.findings import Code
+from trueup.lab.lab import Lab
+from trueup.lab.matches import match_rate, window
+from trueup.lab.probes import join_probe
+from trueup.lab.tables import readable, table_of
+from trueup.lab.words import days_in_words
+from trueup.lab.world import World
+from trueup.repair.rebuild import Projection, Rebuild
+from trueup.sql.build import Node, fill
+
+
+def built(lab: Lab) -> World:
+    """For SQL that runs once the plan has: every model is stored by then."""
+    return World(lab.warehouse, lab.lineage)
+
+
+def _closed(lab: Lab, rebuild: Rebuild) -> tuple[date, ...]:
+    """New rows keep arriving for open periods, so only closed ones can be pinned."""
+    return tuple(day for day in rebuild.days if day <= last_settled(lab, rebuild.model))
+
+
+def rehearse(
+    lab: Lab, projection: Projection, incident: Incident
+) -> tuple[list[Check], list[CheckResult]]:
+    checks, results = [], []
+
+    def measure(world: World, query: Node) -> float | None:
+        value = world.one(query)[0]
+        return None if value is None else float(value)
+
+    def add(
+        name: str, query: Node, low: float | None, high: float | None, after: float | None
+    ) -> None:
+        check = Check(name=name, sql=built(lab).sql(query), low=low, high=high)
+        checks.append(check)
+        try:
+            before = measure(lab.world, query)
+        except QueryError:
+            before = None  # what is stored may not be readable until it is rebuilt
+        results.append(
+            CheckResult(
+                name=name,
+                before=before,
+                after=after,
+                passed=after is not None and check.accepts(after),
+            )
+        )
+
+    for symptom in incident.symptoms:
+        probe = (
+            join_probe(lab, symptom.asset, symptom.subject) if symptom.asset in lab.graph else None
+        )
+        if symptom.metric == "join_match_rate" and probe and probe.forward and symptom.low:
+            query = match_rate(probe, window(lab, probe.side, symptom.days))
+            after = measure(projection.world, query)
+            # A rate that not even a full rebuild would restore has another cause as well.
+            if max(after or 0, measure(lab.live, query) or 0) >= symptom.low:
+                add(f"match rate of {probe.label}", query, symptom.low, None, after)
+
+    for rebuild in (rebuild for rebuild in projection.rebuilds if lab.graph[rebuild.model].sql):
+        model, label = rebuild.model, lab.label(rebuild.model)
+        asset, rows = lab.graph[model], ref(model)
+        given = projection.world.describe(ref(model, "sql"))
+        kept = asset.is_incremental and model in lab.catalog
+        stick = yardstick(
+            lab,
+            model,
+            shared_columns(lab, lab.catalog[model], given) if kept else given,
+            by_day=readable(lab, model) is not None,
+        )
+        if not kept:  # dbt builds it whole, and may break ties between rows another way
+            stick = stick.numbers_only()
+        closed = _closed(lab, rebuild) if stick.clock else ()
+        if kept and stick.clock:
+            closed = tuple(day for day in closed if day in rebuild.replace) or closed[-1:]
+        settled = stick.clock.from_day(None, last_settled(lab, model)) if stick.clock else None
+        where = stick.on(closed) if closed else settled
+        if not kept or closed or rebuild.replace:
+            where = stick.on(rebuild.replace) if kept and not closed else where
+            query = stick.count_differing(rows, ref(model, "sql"), where)
+            after = measure(projection.world, query)
+            if rebuild.replace or not after:
+                add(f"periods in which {label} differs from its SQL", query, None, 0, after)
+        if closed and asset.holds_rows:
+            count = fill("select count(*) from $t as t where $w", t=rows, w=where)
+            after = measure(projection.world, count)
+            add(f"rows of {label} on {days_in_words(closed)}", count, after, None, after)
+        if kept and (changing := stick.on(rebuild.days)) is not None:
+            count = fill("select count(*) from $t as t where not $w", t=rows, w=changing)
+            after = measure(projection.world, count)
+            add(
+                f"rows of {label} in its other periods",
+                count,
+                measure(lab.world, count),
+                None,
+                after,
+            )
+
+    for test in tests_on(lab, [rebuild.model for rebuild in projection.rebuilds]):
+        query = failures_query(lab, test)
+        after = measure(projection.world, query) or 0
+        if not fails(test, after):
+            add(f"dbt test {test.name}", query, None, after * 1.1, after)
+        elif test.severity == "error" and not _failed_already(lab, test.id, after):
+            add(f"dbt test {test.name}", query, None, 0, after)
+    return checks, results
+
+
+def _failed_already(lab: Lab, test_id: str, count: float) -> bool:
+    """Whatever is rebuilt, this test fails on today's sources, for a reason of its own."""
+    return failures(lab, lab.live, lab.graph.tests[test_id]) >= count
+
+
+def preconditions(
+    lab: Lab, code: Code, projection: Projection, incident: Incident
+) -> Iterator[Precondition]:
+    yield Precondition(kind="code", subject="the project's code", expected=code.fingerprint())
+    stored = [
+        r for r in projection.rebuilds if lab.graph[r.model].holds_rows and r.model in lab.catalog
+    ]
+    sources = {
+        root for r in projection.rebuilds for root in lab.roots_of(r.model) if root in lab.catalog
+    }
+    for asset_id in (*sorted(sources), *(rebuild.model for rebuild in stored)):
+        sql = lab.world.sql(fill("select * from $t as t", t=ref(asset_id, "stored")))
+        expected = columns_digest(lab.warehouse.describe(sql))
+        yield Precondition(
+            kind="columns",
+            subject=f"the columns of {lab.label(asset_id)}",
+            sql=sql,
+            expected=expected,
+        )
+
+    pinned = {r.model: _closed(lab, r) for r in stored if r.replace}
+    cause = readable(lab, incident.cause.asset)
+    if cause and cause.follows:
+        pinned[cause.follows] = tuple(
+            d for d in incident.days if d <= last_settled(lab, cause.follows)
+        )
+    for asset_id, days in pinned.items():
+        if days and table_of(lab, asset_id).event:
+            stick = yardstick(lab, asset_id)
+            sql = lab.world.sql(stick.query(ref(asset_id, "stored"), stick.on(days)))
+            subject = f"the rows of {lab.label(asset_id)} on {days_in_words(days)}"
+            yield Precondition(
+                kind="rows", subject=subject, sql=sql, expected=rows_digest(lab.warehouse.rows(sql))
+            )

@@ -1,0 +1,71 @@
+"""A scan that cannot do its work says why, with the right exit status."""
+
+import json
+from hashlib import sha256
+
+import pytest
+from faults.catalogue import FAULTS
+
+from trueup.cli import run
+
+
+def scanned(shop, capsys, as_of="2026-05-20T06:00Z"):
+    status = run(["scan", "--json", "--as-of", as_of, "--project-dir", str(shop.folder)])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def test_a_missing_source_is_named_and_the_rest_is_still_scanned(shop, capsys):
+    shop.sql("drop table raw.app_visits")
+    status, report = scanned(shop, capsys)
+    assert (status, report["incidents"]) == (3, [])
+    assert "does not exist" in report["unreadable"]["source.webshop.tracker.app_visits"]
+    shop.sql(FAULTS["hours are missing"].sql)
+    status, report = scanned(shop, capsys)
+    assert (status, report["incidents"][0]["cause"]["kind"]) == (1, "partial_load")
+
+
+def test_a_truncated_manifest_is_rebuilt_elsewhere(shop, capsys):
+    manifest = shop.folder / "target/manifest.json"
+    manifest.write_text(cut := manifest.read_text()[:5000])
+    status, report = scanned(shop, capsys)
+    assert status == 0
+    assert any("manifest.json" in note for note in report["notes"])
+    assert manifest.read_text() == cut
+
+
+def test_a_spent_budget_resolves_nothing(shop, capsys):
+    shop.sql(FAULTS["hours are missing"].sql)
+    assert scanned(shop, capsys)[0] == 1
+    shop.configure(more="scan:\n  budget: 0.05\n")
+    status, report = scanned(shop, capsys)
+    assert status in (1, 3)
+    assert "budget" in json.dumps(report)
+    assert not report.get("resolved")
+
+
+def test_a_bad_time_and_a_bad_override_are_usage_errors(shop, capsys):
+    status, report = scanned(shop, capsys, "last night")
+    assert (status, "2026-03-04T06:00:00Z" in report["error"]) == (2, True)
+    shop.configure(more="assets:\n  shop.orders:\n    event_time: orderd_at\n")
+    status, report = scanned(shop, capsys)
+    assert (status, "Did you mean ordered_at" in report["error"]) == (2, True)
+
+
+def test_a_wrong_password_is_reported_without_the_password(postgres_shop, capsys, monkeypatch):
+    monkeypatch.setenv("TRUEUP_DEMO_PASSWORD", "not-the-one")
+    status, report = scanned(postgres_shop, capsys)
+    assert status in (2, 3)
+    assert "password" in report["error"]
+    assert "not-the-one" not in report["error"]
+
+
+@pytest.mark.stories
+def test_a_scan_that_rehearses_a_fix_writes_only_in_its_own_folder(shop, capsys):
+    def contents():
+        files = (f for f in shop.folder.rglob("*") if f.is_file() and ".trueup" not in f.parts)
+        return {file: sha256(file.read_bytes()).digest() for file in files}
+
+    shop.sql(FAULTS["keys turn lower case"].sql)
+    before = contents()
+    assert scanned(shop, capsys)[1]["incidents"][0]["proposals"][0]["rehearsal"]["passed"]
+    assert contents() == before
