@@ -69,9 +69,9 @@ def warehouse(profile):
         yield warehouse
 
 
-def test_rows_come_back_with_percent_signs_and_in_utc(warehouse):
+def test_rows_come_back_with_percent_signs_and_zones(warehouse):
     sql = """-- a comment
-        select id % 2, '%s', cast(timestamptz '2026-01-01 02:00+02' as timestamp),
+        select id % 2, '%s', timestamptz '2026-01-01 02:00+02' at time zone 'UTC',
             timestamptz '2026-01-01 02:00+02'
         from shop."Orders" where "select" like '%50%';"""
     midnight = datetime(2026, 1, 1)
@@ -212,7 +212,7 @@ def test_duckdb_attachments_settings_and_files_work_from_any_folder(duck, tmp_pa
     open_writer(profile).transact(["create view shop.wide as from sales.leads, 'rates.csv'"])
     with opened(profile) as warehouse:
         sql = "select *, current_setting('threads'), current_setting('TimeZone') from wide"
-        assert warehouse.rows(sql) == warehouse.rows(sql) == [(2, 3, 1, "UTC")]
+        assert warehouse.rows(sql) == warehouse.rows(sql) == [(2, 3, 1, "Asia/Tokyo")]
         assert warehouse.catalog([Relation(database="SALES", namespace="main", name="leads")])
 
 

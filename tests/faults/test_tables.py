@@ -10,6 +10,7 @@ from trueup.detect.volume import series
 from trueup.domain.settings import AssetSettings
 from trueup.lab.arrival import last_settled
 from trueup.lab.profiles import period, profile_of
+from trueup.lab.reconcile import reconcile
 from trueup.lab.tables import table_of
 from trueup.sql.build import render
 
@@ -70,7 +71,12 @@ def test_a_row_at_midnight_belongs_to_one_day_and_the_open_day_is_not_judged(tmp
     ],
 )
 def test_time_is_found_however_it_is_typed(tmp_path, stamp):
-    lab = lab_for(tmp_path, events(f"not ({GAP})", f"ref, {stamp} as event_time"), [RAW, COPY])
+    lab = lab_for(
+        tmp_path,
+        events(f"not ({GAP})", f"ref, {stamp} as event_time"),
+        [RAW, COPY],
+        session="Asia/Tokyo",
+    )
     (finding,) = findings(lab)
     assert finding.cause.since == datetime(2026, 3, 31, 10, tzinfo=UTC)
 
@@ -131,3 +137,15 @@ def test_a_missing_table_costs_only_its_own_measurements(tmp_path):
 
 def test_an_empty_table_is_neither_a_crash_nor_an_incident(tmp_path):
     assert kinds(lab_for(tmp_path, events("false"), [RAW, COPY])) == []
+
+
+def test_a_model_is_run_in_the_zone_that_dbt_runs_it_in(tmp_path):
+    sql = "select cast(happened as date) as day, count(*) as n from tiny.main.events group by 1"
+    daily = model("daily", sql, RAW)
+    # Quiet weekends make the days differ in size, so that a cut in another zone would show.
+    setup = "set TimeZone = 'America/New_York';" + events(
+        "dayofweek(happened) between 1 and 5 or id % 3 = 0",
+        "happened at time zone 'UTC' as happened",
+    )
+    lab = lab_for(tmp_path, setup, [RAW, daily], session="America/New_York")
+    assert {held - given for held, given in reconcile(lab, daily.id).days.values()} == {0}

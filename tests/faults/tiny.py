@@ -1,5 +1,6 @@
 """A few tables and their SQL on real DuckDB, for behaviour that needs no dbt."""
 
+import json
 from datetime import UTC, datetime
 
 import duckdb
@@ -38,15 +39,15 @@ def model(name, sql, *parents, **more):
     return source(name).but(parents=tuple(parent.id for parent in parents), **own)
 
 
-def lab_for(folder, setup, assets, /, **options):
+def lab_for(folder, setup, assets, /, session="UTC", **options):
     with duckdb.connect(folder / "tiny.duckdb") as connection:
         connection.execute(setup)
         for asset in assets:
             if asset.sql:
                 connection.execute(f'create table if not exists "{asset.name}" as {asset.sql}')
-    (folder / "profiles.yml").write_text(
-        "tiny: {target: t, outputs: {t: {type: duckdb, path: tiny.duckdb}}}"
-    )
+    output = {"type": "duckdb", "path": "tiny.duckdb", "settings": {"TimeZone": session}}
+    profile = {"tiny": {"target": "t", "outputs": {"t": output}}}
+    (folder / "profiles.yml").write_text(json.dumps(profile))
     warehouse = open_warehouse(load_profile(folder, "tiny"), timeout=60, budget=600)
     return Lab(Graph("tiny", assets, ()), warehouse, Options(**({"now": NOW} | options)))
 

@@ -17,6 +17,7 @@ from trueup.diagnose.investigate import investigate
 from trueup.domain.base import Frozen
 from trueup.domain.incidents import Incident
 from trueup.domain.plans import Proposal
+from trueup.graph.selectors import select
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
 from trueup.lab.words import listed, when
@@ -56,7 +57,8 @@ def scan(
         diagnosis = investigate(lab, code, seen.symptoms)
         seen.unreadable |= diagnosis.unfinished
         seen.memory = {a: m for a, m in seen.memory.items() if a not in diagnosis.unfinished}
-        unreadable = dict(seen.unreadable)
+        errors = workspace.compiled.errors
+        unreadable = seen.unreadable | {id: f"it does not compile: {errors[id]}" for id in errors}
         broken = (o for o in undecided(lab).values() if o.status == "error")
         unreadable |= {f"the check {outcome.name}": outcome.detail for outcome in broken}
 
@@ -207,13 +209,21 @@ def _remember(
 def _notes(
     workspace: Workspace, lab: Lab, seen: Observation, findings: list[Finding]
 ) -> tuple[str, ...]:
+    errors = workspace.compiled.errors
     notes = [*workspace.compiled.notes, *lab.graph.notes, *workspace.artifacts.notes]
+    notes = [note for note in notes if not note.startswith(tuple(errors))]  # listed as unreadable
+    for name, domain in workspace.config.domains.items():
+        notes += [
+            f"The selector {selector} of the domain {name} matches nothing."
+            for selector in domain.select
+            if not select(lab.graph, [selector])
+        ]
     notes += workspace.artifacts.rebuilt(workspace.compiled)
     if lab.options.resting:
         end = when(lab.options.now, lab.options.zone)
         notes.append(f"The data ends long ago, so it was judged as of {end}.")
     for asset in lab.graph.assets.values():
-        if asset.kind == "model" and (gap := lab.lineage[asset.id].gap):
+        if asset.kind == "model" and asset.id not in errors and (gap := lab.lineage[asset.id].gap):
             notes.append(
                 f"{asset.label} has table lineage only, and its joins are not watched: {gap}."
             )

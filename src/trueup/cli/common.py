@@ -123,7 +123,7 @@ class Cli:
         self.console.print(line, soft_wrap=True)
 
     def diff(self, patch: str, indent: str = "") -> None:
-        for line in patch.removesuffix("\n").replace("\r\n", "\n").split("\n"):
+        for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self.say(indent, (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
 
     def progress(self, text: str) -> None:

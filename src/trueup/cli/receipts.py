@@ -71,7 +71,8 @@ def show_receipt(cli: Cli, receipt: "Receipt") -> None:
     line("Incident", f"{receipt.incident}: {receipt.summary}")
     for symptom in receipt.trigger:
         figures = f"{_number(symptom.observed)}, expected {_number(symptom.expected)}"
-        line("Trigger", f"{symptom.asset} {symptom.metric}: {symptom.detail or figures}")
+        what = " ".join(filter(None, (symptom.metric, symptom.column)))
+        line("Trigger", f"{symptom.asset} {what}: {symptom.detail or figures}")
     line("Cause", f"{cause.kind} in {cause.asset}" + (f" ({cause.column})" if cause.column else ""))
     for evidence in cause.evidence:
         line("Evidence", evidence.claim)

@@ -48,8 +48,10 @@ def scan(cli: Cli, as_of: AsOf = None) -> int:
         cli.say(("Note: ", "dim"), note)
     count = len(report.incidents)
     found = f"{count} open incident{'s' * (count != 1)}" if count else "No incidents"
+    if report.unreadable:
+        found += f", and {len(report.unreadable)} unreadable,"
     cli.say(
-        (found, "bold red" if count else "bold green"),
+        (found, "bold green" if report.exit_status == 0 else "bold red"),
         f" in {report.assets} assets on {report.target}; {report.queries} queries.",
     )
     return report.exit_status

@@ -151,7 +151,6 @@ class Session:
             label = _name(secret.get("name") or f"secret_{number}")
             connection.execute(f"create or replace secret {label} ({_options(fields)})")
         ours = {
-            "TimeZone": "UTC",
             "python_enable_replacements": False,
             "enable_progress_bar": False,
         }

@@ -190,7 +190,7 @@ def _connect(profile: Profile) -> Connection:
 
 def _begin(connection: Connection, profile: Profile, **limits: str) -> None:
     """Settings last for the transaction, so they hold behind a connection pooler too."""
-    settings = {"TimeZone": "UTC", **limits}
+    settings = dict(limits)
     if search_path := profile.options.get("search_path"):
         settings["search_path"] = search_path
     if role := profile.options.get("role"):

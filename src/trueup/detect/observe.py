@@ -84,6 +84,13 @@ def _monitors(lab: Lab, asset_id: str) -> tuple[Monitor, ...]:
 
 def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:
     asset = lab.graph[asset_id]
+    if gone := [
+        r
+        for r in lab.roots_of(asset_id)
+        if r != asset_id and r not in lab.catalog and not lab.graph[r].sql
+    ]:
+        seen.unreadable[asset_id] = f"it is made from {lab.label(gone[0])}, which is missing."
+        return
     if asset_id not in lab.catalog and asset.materialized != "ephemeral":
         where = asset.relation or asset.external_sql
         step = "Check the source's definition" if asset.kind == "source" else "Build it with dbt"

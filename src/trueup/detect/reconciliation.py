@@ -32,6 +32,9 @@ def missing_rows(lab: Lab, model: str) -> Iterator[Symptom]:
         return
     # A dimension that changed, or rows that are always late, leave some short on most days.
     usual = float(np.quantile([found.share(day) for day in held], 0.6))
+    # Days that are off both ways were cut differently, as by a run in another time zone.
+    if sum(found.days[day][0] > 1.005 * found.days[day][1] for day in held[-14:]) >= 4:
+        usual = max(usual, float(np.quantile([found.gap(day) for day in held[-14:]], 0.6)))
 
     def is_short(share: float, missing: float) -> bool:
         few = found.counts and missing < 5

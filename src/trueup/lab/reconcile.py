@@ -29,6 +29,11 @@ class Reconciliation:
         held, given = self.days.get(day, (0, 0))
         return given - held if given - held > 1e-6 * abs(given) else 0
 
+    def gap(self, day: date) -> float:
+        """The difference in either direction, as a share."""
+        held, given = self.days[day]
+        return abs(held / given - 1)
+
     def share(self, day: date) -> float:
         given = self.days.get(day, (0, 0))[1]
         return self.missing(day) / given if given > 0 else 0

@@ -13,6 +13,7 @@ from trueup.lab.lab import Lab
 from trueup.lab.tables import readable
 from trueup.lab.world import World
 from trueup.sql.build import col, fill
+from trueup.sql.time import DAY
 
 _MONEY = re.compile(
     r"amount|revenue|price|cost|total|pay|paid|fee|arrears|balance|sales|gmv|usd|eur|gbp"
@@ -53,7 +54,7 @@ def _of(lab: Lab, model: str, days: tuple[date, ...], actual: World, right: Worl
     where = fill("true")
     if table.event and days:
         # Stored tables lack the newest rows until their next run, which is no damage.
-        stop = None if actual is not lab.world else last_settled(lab, model) + (date.resolution)
+        stop = min(last_settled(lab, model), days[-1]) + DAY if actual is lab.world else None
         where = table.event.from_day(days[0], stop)
     measures = [
         fill("count(*)"),

@@ -60,7 +60,7 @@ def drafts(lab: Lab, code: Code, fix: Correction) -> Iterator[tuple[Edit, ...]]:
                         edits[path] = Edit(
                             path=path, before=source.text, after=source.spliced(splices)
                         )
-            extra = _declaration(code, fix, next(iter(edits))) if edits else ()
+            extra = _declaration(lab, code, fix, next(iter(edits))) if edits else ()
         except UnwritableError:
             return
         if edits and (draft := (*edits.values(), *extra)) not in tried:
@@ -74,16 +74,19 @@ def _map_reference(lab: Lab, fix: Lookup) -> str:
     return f"{{{{ {call('source', fix.map.namespace, fix.map.name)} }}}}"
 
 
-def _declaration(code: Code, fix: Correction, beside: str) -> tuple[Edit, ...]:
+def _declaration(lab: Lab, code: Code, fix: Correction, beside: str) -> tuple[Edit, ...]:
     """A map table that dbt does not know becomes a source."""
     if not isinstance(fix, Lookup) or fix.map_asset:
         return ()
     path = join(dirname(beside), f"_{re.sub(r'[^A-Za-z0-9_]', '_', fix.map.name)}__source.yml")
+    built = (lab.graph[model].relation for model in lab.models_below(fix.asset))
+    home = next((relation.database for relation in built if relation), None)
     lines = [
         "version: 2",
         "",
         "sources:",
         f"  - name: {fix.map.namespace!r}",
+        *([f"    database: {fix.map.database!r}"] if fix.map.database != home else []),
         "    tables:",
         f"      - name: {fix.map.name!r}",
     ]

@@ -71,8 +71,8 @@ def rehearse(
         if symptom.metric == "join_match_rate" and probe and probe.forward and symptom.low:
             query = match_rate(probe, window(lab, probe.side, symptom.days))
             after = measure(projection.world, query)
-            # A rate that not even a full rebuild would restore has another cause as well.
-            if max(after or 0, measure(lab.live, query) or 0) >= symptom.low:
+            # Only the join that the fault was traced from must recover. Others may have a second cause.
+            if symptom == incident.symptoms[0] or (after or 0) >= symptom.low:
                 add(f"match rate of {probe.label}", query, symptom.low, None, after)
 
     for rebuild in (rebuild for rebuild in projection.rebuilds if lab.graph[rebuild.model].sql):
@@ -125,8 +125,9 @@ def rehearse(
 
 
 def _failed_already(lab: Lab, test_id: str, count: float) -> bool:
-    """Whatever is rebuilt, this test fails on today's sources, for a reason of its own."""
-    return failures(lab, lab.live, lab.graph.tests[test_id]) >= count
+    """It fails now too, or would after any rebuild, so it has a reason of its own."""
+    test = lab.graph.tests[test_id]
+    return failures(lab, lab.live, test) >= count or fails(test, failures(lab, lab.world, test))
 
 
 def preconditions(

@@ -54,7 +54,13 @@ def rerun(lab: Lab, code: Code, incident: Incident, serial: str) -> Outcome:
         return Outcome(notes=(f"No rerun: {error}, so rebuilding it would lose history.",))
     steps = _steps(lab, projection.rebuilds, serial)
     replaced = sorted(
-        {day for rebuild in projection.rebuilds for day in rebuild.replace} - {UNDATED}
+        {
+            day
+            for rebuild in projection.rebuilds
+            for day in rebuild.days
+            if lab.graph[rebuild.model].is_incremental
+        }
+        - {UNDATED}
     )
     saves = any(isinstance(step, SaveRows) for step in steps)
     return Outcome(

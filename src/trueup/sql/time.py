@@ -17,6 +17,7 @@ TYPED: dict[str, TimeKind] = {
 }
 DAY = timedelta(days=1)
 ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$"
+_OFFSET = r":\d\d.*(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 
 
 def midnight(day: date, zone: str) -> datetime:
@@ -53,10 +54,11 @@ class TimeColumn:
     def _typed(self) -> tuple[Node, bool]:
         """The value as a date or timestamp, and whether that carries a zone."""
         if self.kind == "text":
-            aware = self.zone == "UTC"
-            target = "timestamptz" if aware else "timestamp"
-            template = f"case when regexp_matches($c, $iso) then try_cast($c as {target}) end"
-            return fill(template, c=self.node, iso=ISO_TIME), aware
+            template = """case when not regexp_matches($c, $iso) then null
+                               when regexp_matches($c, $offset)
+                                 then try_cast($c as timestamptz) at time zone $zone
+                               else try_cast($c as timestamp) end"""
+            return fill(template, c=self.node, iso=ISO_TIME, offset=_OFFSET, zone=self.zone), False
         if self.kind in ("epoch_s", "epoch_ms"):
             scale = 1000.0 if self.kind == "epoch_ms" else 1
             return fill("to_timestamp($c / $scale)", c=self.node, scale=scale), True
