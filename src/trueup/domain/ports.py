@@ -10,7 +10,7 @@ Row = tuple[Any, ...]
 
 
 class Warehouse(Protocol):
-    """Read-only access. The session's time zone is dbt's, so our own SQL must name the one it means.
+    """Read-only access. The session's time zone is dbt's, so our SQL names the one it means.
 
     A failed query raises QueryError (BudgetError past a limit); a warehouse that cannot be
     reached raises UnavailableError.

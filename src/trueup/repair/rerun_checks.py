@@ -71,7 +71,7 @@ def rehearse(
         if symptom.metric == "join_match_rate" and probe and probe.forward and symptom.low:
             query = match_rate(probe, window(lab, probe.side, symptom.days))
             after = measure(projection.world, query)
-            # Only the join that the fault was traced from must recover. Others may have a second cause.
+            # The join that the fault was traced from must recover. Others may have a second cause.
             if symptom == incident.symptoms[0] or (after or 0) >= symptom.low:
                 add(f"match rate of {probe.label}", query, symptom.low, None, after)
 
