@@ -1,12 +1,13 @@
 """Drills and backtests the sample estates, and any DuckDB projects named, and prints Markdown.
 
-python benchmarks/drill.py [--seeds N] [--days N] [FOLDER[@AS_OF] ...]
+python benchmarks/drill.py [--seeds N] [--days N] [--jobs N] [FOLDER[@AS_OF] ...]
 """
 
 import argparse
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -107,9 +108,10 @@ def main() -> None:
     parser.add_argument("projects", nargs="*", metavar="FOLDER[@AS_OF]")
     parser.add_argument("--seeds", type=int, default=4, help="4 covers every variant")
     parser.add_argument("--days", type=int, default=50, help="healthy days to replay")
+    parser.add_argument("--jobs", type=int, default=2, help="estates to work on at once")
     arguments = parser.parse_args()
-    if min(arguments.seeds, arguments.days) < 1:
-        parser.error("--seeds and --days must be at least 1")
+    if min(arguments.seeds, arguments.days, arguments.jobs) < 1:
+        parser.error("--seeds, --days and --jobs must be at least 1")
     with tempfile.TemporaryDirectory(prefix="trueup-bench-") as home:
         projects: list[tuple[Path, datetime | None]] = []
         for given in arguments.projects:
@@ -119,7 +121,9 @@ def main() -> None:
         for estate in samples:
             estate.build()
         projects[:0] = [(estate.folder, estate.as_of) for estate in samples]
-        results = [measure(*project, arguments.seeds, arguments.days) for project in projects]
+        with ProcessPoolExecutor(arguments.jobs) as pool:
+            jobs = [pool.submit(measure, *p, arguments.seeds, arguments.days) for p in projects]
+            results = [job.result() for job in jobs]
     print(markdown(results))
 
 

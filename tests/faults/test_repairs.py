@@ -7,7 +7,6 @@ EVERY = FAULTS | SCHEMA_FAULTS
 # Between them, every way of editing a model on each warehouse.
 ON_DUCKDB = [
     "a batch is replayed into a union",
-    "a dimension's keys are doubled",
     "keys lose their padding",
     "a dimension's keys turn lower case",
     "a label is renamed in one slice",
@@ -59,3 +58,14 @@ def test_a_fault_that_stopped_the_build_is_repaired_with_what_was_skipped(shop):
     assert [incident.cause.kind for incident in shop.scan().incidents] == ["duplicate_rows"]
     assert shop.repair() == ()
     assert shop.contents() == healthy
+
+
+@pytest.mark.stories
+def test_repeats_are_taken_out_of_days_that_a_merge_looks_back_on(shop):
+    sales = "models/marts/sales.sql"
+    shop.edit(
+        sales, "'incremental'", "'incremental', unique_key='order_id', incremental_strategy='merge'"
+    )
+    shop.edit(sales, "max(ordered_at)", "max(ordered_at) - interval 3 day")
+    shop.commit("Merge, with a look-back")
+    assert_repaired(shop, "a dimension's keys are doubled")

@@ -149,3 +149,37 @@ def test_a_model_is_run_in_the_zone_that_dbt_runs_it_in(tmp_path):
     )
     lab = lab_for(tmp_path, setup, [RAW, daily], session="America/New_York")
     assert {held - given for held, given in reconcile(lab, daily.id).days.values()} == {0}
+
+
+# Busy by day and quiet by night, and loaded once, at 02:00 the next morning.
+BATCHED = f"""create table events as
+    select * replace (date_trunc('day', happened) + interval 26 hour as loaded_at) from ({EVENTS})
+    where happened < '2026-04-02' and hash(id) % 12 <= 11 - abs(hour(happened) - 13);"""
+
+
+@pytest.mark.parametrize("hours", [2, 8, -3])
+def test_a_clock_change_is_measured_exactly_under_daily_loads(tmp_path, hours):
+    move = f"update events set happened = happened + interval ({hours}) hour "
+    lab = lab_for(tmp_path, f"{BATCHED} {move} where happened >= '2026-03-29'", [RAW, COPY])
+    (finding,) = findings(lab)
+    assert f"{abs(hours)} hours {'later' if hours > 0 else 'earlier'}" in finding.summary
+    assert abs((finding.cause.since - datetime(2026, 3, 29, tzinfo=UTC)).total_seconds()) <= 3600
+
+
+@pytest.mark.parametrize("days", [1, 4])
+def test_rows_that_came_with_a_later_load_are_no_clock_change(tmp_path, days):
+    late = f"update events set loaded_at = loaded_at + interval {days} day "
+    rows = "where happened >= '2026-03-27 12:00' and happened < '2026-03-28'"
+    assert kinds(lab_for(tmp_path, f"{BATCHED} {late} {rows}", [RAW, COPY])) == []
+
+
+def test_copies_that_would_land_in_different_groups_get_no_fix(tmp_path):
+    plans = source("plans", unique_key=("ref",))
+    setup = f"""{events()} create table plans as
+        select distinct ref, case when ref < 'K100' then 'basic' else 'fleet' end as plan
+        from events;
+        insert into plans select ref, 'fleet' from plans where ref < 'K010'"""
+    sql = "select plan, sum(amount) as total from tiny.main.events join tiny.main.plans using (ref)"
+    lab = lab_for(tmp_path, setup, [RAW, plans, model("by_plan", f"{sql} group by 1", RAW, plans)])
+    (finding,) = findings(lab)
+    assert (finding.cause.kind, finding.corrections) == ("duplicate_rows", ())

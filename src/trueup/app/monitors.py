@@ -6,7 +6,7 @@ from math import exp
 from statistics import median
 from typing import Literal
 
-from trueup.detect import columns, completeness, joins, reconciliation
+from trueup.detect import columns, joins, reconciliation
 from trueup.detect.freshness import is_watched
 from trueup.detect.volume import series
 from trueup.domain.base import Frozen
@@ -108,11 +108,6 @@ def _of_sources(lab: Lab, id: str, dated: bool, old_enough: bool) -> Iterator[Mo
     elif asset.kind == "source" and dated:
         words = "a longer silence than is usual at that time of the week"
         yield _fixed("freshness_hours", words, old_enough)
-    if dated and [table.kinds[name] for name in table.key] == ["integer"]:
-        least = completeness.ID_GAP_FLOOR
-        yield _fixed(
-            "id_gaps", f"{percent(least)} of ids absent, where they run unbroken", old_enough, least
-        )
     known = bool(lab.remembered(id).columns)
     yield _fixed("schema", "one column dropped or retyped between scans", known)
     if table.event is None:

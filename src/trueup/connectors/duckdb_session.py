@@ -150,7 +150,7 @@ class Session:
             fields = {k: v for k, v in secret.items() if k not in ("name", "persistent")}
             label = _name(secret.get("name") or f"secret_{number}")
             connection.execute(f"create or replace secret {label} ({_options(fields)})")
-        ours = {
+        ours: dict[str, object] = {
             "python_enable_replacements": False,
             "enable_progress_bar": False,
         }

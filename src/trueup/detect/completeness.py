@@ -12,11 +12,9 @@ from trueup.domain.incidents import Symptom
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import UNDATED, Cell, Profile, profile_of, rows_in
-from trueup.lab.shifts import rate_rise
 from trueup.lab.survey import LIFECYCLE
 from trueup.sql.time import DAY
 
-ID_GAP_FLOOR = 0.05
 _MIN_DAYS = 7
 _FEW = 8  # of which none at all come once in 3,000 days
 _STRENGTH = 30  # twice the log-likelihood ratio: about one in ten million by chance
@@ -102,33 +100,6 @@ def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                     expected=round(expected),
                     days=tuple(run),
                 )
-
-
-def gaps_in_ids(lab: Lab, asset_id: str) -> Iterator[Symptom]:
-    """Where ids run without gaps, rows lost at random show however few they are."""
-    profile, settled = profile_of(lab, asset_id), last_settled(lab, asset_id)
-    points = [
-        (day, cell["id_range", ""], cell["id_range", ""] - cell["keys", ""])
-        for day, cell in profile.days.items()
-        if ("id_range", "") in cell and UNDATED < day <= settled
-    ]
-    shift = rate_rise(points, lab.watch_from, ID_GAP_FLOOR)
-    if shift and shift.expected < 0.1 and is_watched(lab, profile.table):
-        # One late row with a new id also widens a day's range, but leaves its count whole.
-        usual = min(
-            profile.rows(day)
-            for day in _comparable(shift.days[0], list(profile.days)) or shift.days
-        )
-        ids = sum(span for day, span, _ in points if day in shift.days) / len(shift.days)
-        if ids < 2 * usual:
-            yield Symptom(
-                asset=asset_id,
-                metric="id_gaps",
-                observed=shift.observed,
-                expected=shift.expected,
-                high=shift.bound,
-                days=shift.days,
-            )
 
 
 def _expected(

@@ -23,7 +23,6 @@ SOURCE_MONITORS: tuple[Monitor, ...] = (
     volume,
     completeness.empty_hours,
     completeness.empty_segments,
-    completeness.gaps_in_ids,
     columns.nulls,
     columns.repeats,
     columns.sizes,

@@ -18,7 +18,7 @@ VAGUE = (
     "filter_pass_rate",
     "run_skipped",
 )
-VOLUME = ("row_count", "table_rows", "hour_completeness", "segment_completeness", "id_gaps")
+VOLUME = ("row_count", "table_rows", "hour_completeness", "segment_completeness")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """By how much a clock moved, and in which rows."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -7,16 +8,17 @@ from itertools import pairwise
 import numpy as np
 from sqlglot import exp
 
-from trueup.diagnose.onset import Boundary, Slice, odds
+from trueup.diagnose.onset import Boundary, Slice
 from trueup.diagnose.spans import Span, span_of
+from trueup.diagnose.waits import BINS, Fit, bin_of, fit_shift
 from trueup.domain.incidents import Evidence
 from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import moment, profile_of
-from trueup.lab.shifts import best_turn
+from trueup.lab.shifts import Floats, best_turn
 from trueup.lab.tables import Table
 from trueup.lab.words import duration
-from trueup.sql.build import all_of, col, count_if, fill, lit
+from trueup.sql.build import Node, all_of, col, fill, lit
 from trueup.sql.shapes import text
 from trueup.sql.time import DAY
 
@@ -29,90 +31,115 @@ def from_delay(lab: Lab, table: Table, days: tuple[date, ...]) -> Shifted | None
     """Rows land as they always did, so the wait between event and load has moved with the stamp."""
     assert table.event and table.load
     delay = fill("$l - $e", l=table.load.seconds(), e=table.event.seconds())
-    old = table.load.from_day(days[0] - 22 * DAY, days[0] - DAY)
-    ends = (min(days[0] + DAY, days[-1]), days[-1] + 2 * DAY)
-    best: tuple[float, Slice | None, float, float] | None = None
-    for segment in (None, *table.segments):
-        query = fill(
-            """select $label, quantile_cont(case when $old then $d end, 0.5),
-                      quantile_cont(case when $new then $d end, 0.5),
-                      count(case when $new then 1 end)
-               from $t where $old or $new group by 1""",
-            label=text(col(segment) if segment else lit("")),
-            old=old,
-            new=table.event.from_day(*ends) if len(days) > 1 else table.event.on_days(days),
-            d=delay,
-            t=ref(table.id),
-        )
-        rows = [row for row in lab.world.rows(query) if None not in row]
-        moved = [row for row in rows if abs(row[2] - row[1]) >= 0.8 * _STEP]
-        largest = max((row[2] - row[1] for row in moved if row[3] >= 5), key=abs, default=0)
-        moved = [row for row in moved if largest and (row[2] - row[1]) / largest > 0.6]
-        if not moved or (segment and len(moved) == len(rows)):
-            continue
-        weights = [row[3] for row in moved]
-        was, now = (float(np.average([row[i] for row in moved], weights=weights)) for i in (1, 2))
-        # A slice that holds most rows also moves the median of all, so a true slice wins ties.
-        fit = abs(now - was) * (1.0 if segment is None else 1.25)
-        if best is None or fit > best[0]:
-            part = Slice(segment, tuple(sorted(row[0] for row in moved))) if segment else None
-            best = fit, part, was, now
-    if best is None:
+    old = table.event.from_day(days[0] - 23 * DAY, days[0] - 2 * DAY)
+    new = table.event.from_day(min(days[0] + DAY, days[-1]), days[-1] + 2 * DAY)
+    fits = [
+        (fit, part)
+        for segment in (None, *table.segments)
+        for part, fit in [_best_part(segment, _waits(lab, table, delay, (old, new), segment))]
+        if fit
+    ]
+    if not fits:
         return None
-    _, part, was, now = best
-    inside = [part.condition(table)] if part else []
-    bad = fill(f"$d {'<' if now < was else '>'} $middle", d=delay, middle=round((was + now) / 2))
-    query = fill(
-        "select $bad, count(*) from $t where $w",
-        bad=count_if(bad),
-        t=ref(table.id),
-        w=all_of([old, *inside]),
-    )
-    hits, rows_before = lab.world.one(query)
-    usual = hits / max(rows_before, 1)
-    span = span_of(lab, table, days, part, odds(bad, usual, 1 - usual))
+    fit, part = max(fits, key=lambda entry: entry[0].evidence)
+    span = span_of(lab, table, days, part, fit.score(delay), fit.seconds)
     if span is None:
         return None
-    quantiles = [fill("quantile_cont($d, $q)", d=delay, q=q) for q in (0.1, 0.5, 0.9)]
+    # Late rows also wait longer, but they leave the day's rhythm, or the flow of loads, as it was.
+    turned, gain, _ = rotation(lab, table, days, part)
+    agrees = turned != 0 and abs((turned - fit.seconds + 43200) % 86400 - 43200) <= 3600
+    impossible = fit.seconds > 0 and fit.shortest - fit.seconds < -_STEP
+    steady_loads = (
+        fit.seconds < 0
+        and fit.sharp
+        and not _loading_paused(lab, table, span.start.at, -fit.seconds)
+    )
+    if not (agrees or impossible or (steady_loads and gain < 1 and fit.seconds % 86400)):
+        return None
+
+    edges = [fill("quantile_cont($d, $q)", d=delay, q=q) for q in (0.03, 0.5, 0.97)]
+    start, inside = span.start, all_of(span.inside)
     query = fill(
-        "select $bad as changed, $q from $t where $bad or $before group by 1 order by 1",
+        """select case when $near and $bad then 'first day' when $near then 'day before'
+                       when $bad then 'since' else 'before' end as which, $edges
+           from $t where ($bad or $before) and $inside group by 1 order by 1""",
+        near=start.clock.between(start.at - DAY, start.at + DAY),
         bad=span.rows,
         before=span.before,
-        q=quantiles,
+        inside=inside,
+        edges=edges,
         t=ref(table.id),
     )
     shown = lab.world.show(query, "")
-    if len(shown.result) < 2:
+    waits = {row[0]: np.array(row[1:], dtype=float) for row in shown.result}
+    if not {"before", "first day"} <= waits.keys():
         return None
-    before, after = (np.array(row[1:], dtype=float) for row in shown.result)
-    steps = before - after
-    seconds = _round(float(np.median(steps)))
-    # A backlog stretches the waits. A clock moves them all alike, with no pause in loading.
-    alike = seconds and np.sort(np.abs(steps - seconds))[1] <= max(900, 0.1 * abs(seconds))
-    if not alike or (seconds < 0 and _loading_paused(lab, table, span.start.at, -seconds)):
-        return None
-    if seconds > 0 and after[0] >= 0 and rotation(lab, table, days, part)[0] != seconds:
-        return None  # simply quicker loading
-    near = table.load.between(span.start.at - DAY / 2, span.start.at + DAY / 2)
-    query = fill(
-        "select $astray, count(*) from $t where $near",
-        astray=count_if(fill("($bad) <> ($rows)", bad=bad, rows=span.rows)),
-        t=ref(table.id),
-        near=all_of([near, *inside]),
-    )
-    astray, rows_near = lab.world.one(query)
-    if astray > 3 * usual * rows_near + 3 * (usual > 0):  # no one moment parts moved from unmoved
-        span = replace(span, start=replace(span.start, sure=False))
+    # Now that the rows are known, the size can be taken from them alone.
+    exact = fit_shift(*_waits(lab, table, delay, (span.before, span.rows), None)[""])
+    sized = exact is not None and exact.sure and exact.seconds == fit.seconds
+    if not (sized and fit.whole and _parts_cleanly(lab, table, span, fit.seconds, waits)):
+        span = replace(span, start=replace(start, sure=False))
     claim = (
-        f"The usual wait from {table.event.name} to {table.load.name} went from "
-        f"{before[1] / 3600:.1f} to {after[1] / 3600:.1f} hours"
+        f"The shortest waits from {table.event.name} to {table.load.name} went from "
+        f"{waits['before'][0] / 3600:.1f} to {waits['first day'][0] / 3600:.1f} hours"
     )
-    return seconds, part, span, shown.but(claim=claim)
+    return fit.seconds, part, span, shown.but(claim=claim)
 
 
-def _round(seconds: float) -> int:
-    hours = round(seconds / 3600) * 3600
-    return hours if abs(seconds - hours) < 1100 else round(seconds / _STEP) * _STEP
+def _parts_cleanly(
+    lab: Lab, table: Table, span: Span, seconds: int, waits: dict[str, Floats]
+) -> bool:
+    """Whether the loads around the start hold only moved rows, or only unmoved ones."""
+    assert table.event
+    if span.start.clock == table.event:
+        return True  # the gap that it starts with is proof
+    usual = waits["before"]
+    first, previous = waits["first day"] + seconds - usual, waits.get("day before", usual) - usual
+    # A batch with both kinds has one edge in each place.
+    slack = abs(seconds) / 2
+    if max(abs(first[0]), abs(previous[0])) > slack or abs(first[2]) > max(
+        slack, (usual[2] - usual[1]) / 4
+    ):
+        return False
+    # Late rows from before the change, in the same loads, may or may not have moved.
+    oldest = span.start.at + timedelta(seconds=seconds - usual[2] - 4 * 3600)
+    late = all_of([span.rows, table.event.compare("<", oldest)])
+    return not lab.world.one(fill("select count(*) from $t where $w", t=ref(table.id), w=late))[0]
+
+
+def _waits(
+    lab: Lab, table: Table, delay: Node, sets: tuple[Node, Node], segment: str | None
+) -> dict[str, Floats]:
+    query = fill(
+        """select $label, $bin, count(case when $old then 1 end), count(case when $new then 1 end)
+           from $t where ($old or $new) and $label is not null and $d is not null group by 1, 2""",
+        label=text(col(segment) if segment else lit("")),
+        bin=bin_of(delay),
+        d=delay,
+        old=sets[0],
+        new=sets[1],
+        t=ref(table.id),
+    )
+    found: dict[str, Floats] = defaultdict(lambda: np.zeros((2, BINS)))
+    for label, slot, *counts in lab.world.rows(query):
+        found[label][:, int(slot)] = counts
+    return found
+
+
+def _best_part(segment: str | None, waits: dict[str, Floats]) -> tuple[Slice | None, Fit | None]:
+    """The labels whose waits moved, if some did and others did not."""
+    fits = {label: fit for label, counts in waits.items() if (fit := fit_shift(*counts))}
+    if not fits or segment is None:
+        return None, next(iter(fits.values()), None)
+    best = max(fits.values(), key=lambda fit: fit.evidence)
+    moved = sorted(label for label, counts in waits.items() if best.support(counts[1]) > 2)
+    still = [label for label, counts in waits.items() if best.support(counts[1]) < -2]
+    if not (moved and still):
+        return None, None
+    fit = fit_shift(*np.sum([waits[label] for label in moved], axis=0))
+    if fit and len(moved) + len(still) < sum(bool(counts[1].sum()) for counts in waits.values()):
+        fit = replace(fit, whole=False)  # some label has too few rows to tell
+    return Slice(segment, tuple(moved)), fit
 
 
 def _loading_paused(lab: Lab, table: Table, at: datetime, seconds: int) -> bool:

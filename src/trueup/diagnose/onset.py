@@ -85,7 +85,7 @@ def first_of(lab: Lab, table: Table, bad: Node, after: Node | None = None) -> On
     if since is None or days[0] <= start + 2 * DAY:
         return Onset()
     healthy = event.compare("<", since)
-    if first_load and first_load - since > timedelta(hours=26):
+    if first_load and first_load - since > timedelta(hours=50):
         since = first_load  # the first bad load also brought late rows
     claim = f"The first such row is from {when(since, lab.options.zone)}"
     if first_load:
@@ -98,11 +98,19 @@ def _utc(text: str) -> datetime:
 
 
 def boundary(
-    lab: Lab, table: Table, clock: TimeColumn, score: Node, where: Node, *, end: bool = False
+    lab: Lab,
+    table: Table,
+    clock: TimeColumn,
+    score: Node,
+    where: Node,
+    *,
+    end: bool = False,
+    gap: float = 0,
 ) -> Boundary | None:
     """The time that best splits rows scoring below zero from those above it.
 
     `score` is a row's log-likelihood ratio of being bad. With `end`, the bad rows come first.
+    Only a pause of `gap` seconds or more can be the split.
     """
     query = fill(
         f"""select moment, previous, tail from (
@@ -111,11 +119,13 @@ def boundary(
                 from (select $time as moment, sum($score) as s from $t
                       where $where and $time is not null group by 1) as scored
                 where s is not null) as splits
+            where previous is null or epoch(moment) - epoch(previous) >= $gap
             order by tail desc, moment limit 40""",
         time=clock.utc(),
         score=score,
         t=ref(table.id),
         where=where,
+        gap=gap,
     )
     options = []
     for moment, previous, tail in lab.world.rows(query):

@@ -38,14 +38,23 @@ class Span:
 
 
 def span_of(
-    lab: Lab, table: Table, days: tuple[date, ...], part: Slice | None, score: Node
+    lab: Lab, table: Table, days: tuple[date, ...], part: Slice | None, score: Node, moved: int = 0
 ) -> Span | None:
-    """Tries event time and load time, and keeps the one that splits the rows more cleanly."""
+    """Tries event time and load time, and keeps the one that splits the rows more cleanly.
+
+    Event time that has `moved` ahead leaves a gap at its start. Moved back, it splits nothing.
+    """
     assert table.event
     inside = [part.condition(table)] if part else []
-    clocks: list[TimeColumn] = [table.event, *([table.load] if table.load else [])]
-    upto = all_of([*inside, table.event.from_day(days[0] - 3 * DAY, days[-1] + DAY)])
-    starts = [found for clock in clocks if (found := boundary(lab, table, clock, score, upto))]
+    clocks: list[TimeColumn] = [table.event] * (moved >= 0) + ([table.load] if table.load else [])
+    upto = all_of(
+        [*inside, table.event.from_day(days[0] - 3 * DAY, days[-1] + (2 if moved else 1) * DAY)]
+    )
+    starts = [
+        found
+        for clock in clocks
+        if (found := boundary(lab, table, clock, score, upto, gap=moved * (clock == table.event)))
+    ]
     if not starts:
         return None
     start = max(starts, key=lambda found: found.score)

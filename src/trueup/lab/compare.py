@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
 from math import isclose
 
 from sqlglot import exp
@@ -20,10 +21,11 @@ from trueup.sql.kinds import NUMERIC, family, fold, kind_of
 from trueup.sql.shapes import text
 from trueup.sql.time import TimeColumn
 
+BY_GROUP = "amounts by group"
 _TOLERANCE = 1e-9  # sums of floats depend on the order of adding
 _HASH = {
-    "duckdb": "sum(hash($v) % 1000003)",
-    "postgres": "sum(hashtextextended($v, 0) % 1000003)",
+    "duckdb": "hash($v) % 1000003",
+    "postgres": "hashtextextended($v, 0) % 1000003",
 }
 
 Totals = dict[date, tuple[float, ...]]
@@ -48,7 +50,11 @@ class Yardstick:
         )
 
     def numbers_only(self) -> "Yardstick":
-        kept = [i for i, exact in enumerate(self.exact) if i == 0 or not exact]
+        kept = [
+            i
+            for i, exact in enumerate(self.exact)
+            if i == 0 or not (exact or self.names[i] == BY_GROUP)
+        ]
         names, measures, exact = zip(
             *((self.names[i], self.measures[i], self.exact[i]) for i in kept), strict=True
         )
@@ -113,14 +119,30 @@ def yardstick(
         if kind == "other" or lab.lineage.is_volatile(Ref(asset_id, column_name)):
             continue
         if kind in NUMERIC:
-            # The cast makes a model's SQL round as its stored column does.
-            stored = exp.cast(value, exp.DataType.build(column.type, dialect=lab.dialect, udt=True))
-            parts.append((column_name, fill("sum(cast($v as double))", v=stored), False))
+            total = fill("sum(cast($v as double))", v=_as_stored(lab, column))
+            parts.append((column_name, total, False))
         else:
-            checksum = fill(_HASH[lab.dialect], v=text(value))
+            checksum = fill(f"sum({_HASH[lab.dialect]})", v=text(value))
             parts.append((f"checksum of {column_name}", checksum, True))
+    labels = [text(col(n.removeprefix("checksum of "))) for n, _, is_exact in parts[1:] if is_exact]
+    amounts = [
+        fill("coalesce(cast($v as double), 0)", v=_as_stored(lab, chosen[n]))
+        for n, _, is_exact in parts
+        if not is_exact
+    ]
+    if labels and amounts:
+        # Column by column, an amount that moves from one group to another would not show.
+        weight = fill(_HASH[lab.dialect], v=fill("concat_ws('|', $v)", v=labels[:20]))
+        total = reduce(lambda a, b: exp.Add(this=a, expression=b), amounts[:20])
+        parts.append((BY_GROUP, fill("sum(abs($w) * abs($t))", w=weight, t=total), False))
     names, measures, exact = zip(*parts, strict=True)
     return Yardstick(clock if clock and clock.name in chosen else None, names, measures, exact)
+
+
+def _as_stored(lab: Lab, column: Column) -> Node:
+    """The cast makes a model's SQL round as its stored column does."""
+    stored = exp.DataType.build(column.type, dialect=lab.dialect, udt=True)
+    return exp.cast(col(fold(column.name, lab.dialect)), stored)
 
 
 def shared_columns(lab: Lab, *versions: tuple[Column, ...]) -> list[Column]:

@@ -115,7 +115,8 @@ def _light(table: Table) -> dict[tuple[str, str], Node]:
         found["sin", ""] = fill("avg(sin($a))", a=angle)
         if table.load and table.load.has_hours:
             delay = fill("$l - $e", l=table.load.seconds(), e=table.event.seconds())
-            found["delay", ""] = fill("quantile_cont($d, 0.5)", d=delay)
+            # The shortest waits have a sharp edge, which neither late rows nor daily batches blur.
+            found["delay", ""] = fill("quantile_cont($d, 0.03)", d=delay)
     return found
 
 
@@ -130,9 +131,6 @@ def _daily(table: Table, root: bool) -> dict[tuple[str, str], Node]:
         found["sum", name] = fill("sum(cast($c as double))", c=col(name))
     if table.key:
         found["keys", ""] = fill("count(distinct $k)", k=row_of(table.key))
-    if root and table.event and [table.kinds[name] for name in table.key] == ["integer"]:
-        key = col(table.key[0])
-        found["id_range", ""] = fill("cast(max($k) as double) - min($k) + 1", k=key)
     if root and table.event and (content := content_columns(table)):
         found["contents", ""] = fill("count(distinct $k)", k=row_of(content))
     for other in other_times(table) if root and table.event else ():

@@ -6,7 +6,7 @@ from math import inf
 
 from trueup.domain.errors import QueryError
 from trueup.graph.trees import ref
-from trueup.lab.compare import Totals, Yardstick, shared_columns, yardstick
+from trueup.lab.compare import BY_GROUP, Totals, Yardstick, shared_columns, yardstick
 from trueup.lab.lab import Lab
 from trueup.lab.survey import is_identifier
 from trueup.lab.tables import readable
@@ -45,14 +45,20 @@ def effect(old: Lab, new: Lab, model: str) -> Effect:
     if not shared:
         return Effect()
     stick = yardstick(new, model, shared, by_day=readable(new, model) is not None)
-    return distance(stick, *(stick.take(lab.live, ref(model)) for lab in (old, new)))
+    before, after = (stick.take(lab.live, ref(model)) for lab in (old, new))
+    found = distance(stick, before, after)
+    grouped = any(trace.grouped for trace in new.lineage[model].outputs.values())
+    if found.size == 0 and found.days and grouped and BY_GROUP in stick.names:
+        rows = sum(row[0] for row in after.values())  # the same totals, shared out another way
+        return Effect(MATERIAL, BY_GROUP, rows, rows, found.days, found.periods)
+    return found
 
 
 def distance(stick: Yardstick, before: Totals, after: Totals) -> Effect:
     days = tuple(stick.differing(before, after))
     found = Effect(days=days, periods=len({*before, *after}))
     for index, name in enumerate(stick.names):
-        if index and (stick.exact[index] or is_identifier(name)):
+        if index and (stick.exact[index] or is_identifier(name) or name == BY_GROUP):
             continue
         was, now = ({day: row[index] for day, row in side.items()} for side in (before, after))
         moved = sum(abs(was.get(day, 0) - now.get(day, 0)) for day in days)

@@ -109,7 +109,9 @@ def _is_current(lab: Lab, model: str) -> bool:
 
 def _touched(lab: Lab, model: str, incident: Incident) -> set[date] | None:
     """The model's periods that the fault's rows have a part in; None for any of them."""
-    cause = readable(lab, incident.cause.asset)
+    short = [s.asset for s in incident.symptoms if s.metric == "reconciled_share"]
+    above = [a for a in (incident.cause.asset, *short) if a in (model, *lab.graph.ancestors(model))]
+    cause = readable(lab, (above or [incident.cause.asset])[0])
     source = readable(lab, cause.follows) if cause and cause.follows else cause
     if not (incident.days and source and source.event and table_of(lab, model).event):
         return None
@@ -180,7 +182,14 @@ def _incremental(
     if not run or rows is None:
         rows, after = ref(model, "stored"), held
     newest = max(last_settled(lab, model), max(after, default=UNDATED))
-    replace = tuple(d for d in stick.differing(after, given) if d in wrong and d <= newest)
+    # A merge updates rows and removes none, so a day with rows to lose is always replaced.
+    loses = {
+        d for d in held if incident.cause.kind not in _LOSSES or _rows(held, d) > _rows(given, d)
+    }
+    unmended = {*stick.differing(after, given), *loses}
+    replace = tuple(sorted(day for day in unmended & wrong if day <= newest))
+    if run and not due and set(stick.differing(held, after)) <= set(replace):
+        run, rows, after = False, ref(model, "stored"), held
     if replace:
         _require_replaceable(lab, world, model, incident, replace)
         where = stick.on(replace) or exp.true()

@@ -12,7 +12,7 @@ from trueup.lab.lab import Lab
 from trueup.lab.profiles import profile_of, rows_in
 from trueup.lab.tables import Table, readable, table_of
 from trueup.lab.words import days_in_words, percent, when
-from trueup.sql.build import Node, col, count_if, fill
+from trueup.sql.build import Node, count_if, fill
 from trueup.sql.time import DAY, midnight
 
 _HOUR = timedelta(hours=1)
@@ -184,28 +184,3 @@ def short_days(lab: Lab, table: Table, days: tuple[date, ...], evidence: Evidenc
         days,
         explains=on_same_days(table.id, days, *VOLUME),
     )
-
-
-def holes_in_ids(case: Case, symptom: Symptom) -> Finding | None:
-    """Ids that are nowhere in the table. One that is merely dated another day is not lost."""
-    lab, table = case.lab, table_of(case.lab, symptom.asset)
-    assert table.event
-    query = fill(
-        """select count(distinct $k) as ids, max(high) - min(low) + 1 as id_range
-           from $t as t join (select min($k) as low, max($k) as high from $t as t where $days) as r
-             on $k between low and high""",
-        k=col(table.key[0], "t"),
-        t=ref(table.id),
-        days=table.event.from_day(symptom.days[0], symptom.days[-1] + DAY),
-    )
-    evidence = lab.world.show(
-        query,
-        lambda ids, span: (
-            f"{table.key[0]} normally runs without gaps, and {span - ids:,} of "
-            f"{span:,} ids are absent"
-        ),
-    )
-    ids, span = (float(value or 1) for value in evidence.result[0])
-    if 1 - ids / span < (symptom.high or 0):
-        return None
-    return short_days(lab, table, symptom.days, evidence)

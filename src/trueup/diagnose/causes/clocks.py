@@ -43,7 +43,11 @@ def time_shift(case: Case, symptom: Symptom) -> Finding | None:
     onset = first_of(lab, table, span.rows if span else table.event.from_day(symptom.days[0]))
     moved = f"{duration(seconds)} {'later' if seconds > 0 else 'earlier'}"
     where = f" where {part}" if part else ""
-    since = onset.since - timedelta(seconds=seconds) if onset.since and span else onset.since
+    since = onset.since
+    if onset.first_event and span:
+        since = onset.first_event - timedelta(seconds=seconds)
+        if onset.first_load:  # late rows in the first bad load are older than the change
+            since = max(since, onset.first_load - timedelta(hours=27))
     days = onset.days or symptom.days
     finding = Finding(
         Cause(
@@ -91,10 +95,9 @@ def _what_moved(lab: Lab, table: Table, symptom: Symptom) -> tuple[Table, Shifte
             pair = replace(table, event=moved, load=still)
             found = from_delay(lab, pair, days)
             # Two times have drifted apart. The one whose daily rhythm turned is the one that moved.
-            if found and abs(rotation(lab, pair, days, found[1])[0] - found[0]) <= 1800:
+            if found and abs(rotation(lab, pair, days, found[1])[0] - found[0]) <= 3600:
                 return pair, found
-    by_rhythm = table.load is None or not table.load.has_hours
-    return replace(table, load=None), from_rhythm(lab, table, days) if by_rhythm else None
+    return replace(table, load=None), from_rhythm(lab, table, days)
 
 
 def _summer_time_changed(day: date) -> bool:

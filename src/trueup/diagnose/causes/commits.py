@@ -10,7 +10,7 @@ from trueup.domain.assets import Commit
 from trueup.domain.errors import DbtError
 from trueup.domain.incidents import Cause, Evidence, Symptom
 from trueup.graph.trees import ref
-from trueup.lab.compare import final_models, shared_columns, yardstick
+from trueup.lab.compare import BY_GROUP, final_models, shared_columns, yardstick
 from trueup.lab.findings import Finding, Revert
 from trueup.lab.lab import Lab
 from trueup.lab.matches import matches, window
@@ -107,7 +107,7 @@ def _blame(case: Case, commits: list[Commit], base: Lab, shown: str, asked: bool
     symptom = Symptom(
         asset=shown,
         metric="result_changed",
-        column=None if result.measure == "rows" else result.measure,
+        column=None if result.measure in ("rows", BY_GROUP) else result.measure,
         observed=result.after,
         expected=result.before,
         detail=f"commit {short} {what}",
@@ -138,6 +138,8 @@ def _blame(case: Case, commits: list[Commit], base: Lab, shown: str, asked: bool
 
 
 def _in_words(result: Effect, label: str) -> str:
+    if result.measure == BY_GROUP:
+        return f"moved amounts between the groups of {label}"
     what = "the rows" if result.measure == "rows" else f"the total {result.measure}"
     if result.before and abs(result.after / result.before - 1) >= MATERIAL:
         return f"changed {what} of {label} by {result.after / result.before - 1:+.1%}"
@@ -161,13 +163,14 @@ def _not_in_effect(lab: Lab, before: Lab, guilty: str, shown: str) -> str | None
         stick = yardstick(lab, model, columns)
         held = stick.take(lab.world, ref(model, "stored"))
         old, new = (stick.take(version.live, ref(model)) for version in (before, lab))
+        forward_only = len(stick.differing(held, old)) < len(stick.differing(held, new))
         days = sorted(held)[-2:] if lab.graph[model].is_incremental else {*held, *old, *new}
         held, old, new = ({d: side[d] for d in days if d in side} for side in (held, old, new))
         if distance(stick, old, new).size == 0:
             continue
         if distance(stick, old, held).size < distance(stick, new, held).size / 2:
             return _UNBUILT
-        if lab.graph[model].is_incremental and not lab.options.memory:
+        if lab.graph[model].is_incremental and not lab.options.memory and forward_only:
             return "it applies from then on only"
         return None
     return None
@@ -176,6 +179,13 @@ def _not_in_effect(lab: Lab, before: Lab, guilty: str, shown: str) -> str | None
 def _evidence(
     before: Lab, after: Lab, model: str, result: Effect, short: str
 ) -> tuple[Evidence, ...]:
+    if result.measure == BY_GROUP:
+        stick = yardstick(after, model, by_day=False)
+        claim = "On today's data, the totals and checksums of the SQL {} {}"
+        versions = ((before, "before"), (after, "of"))
+        return tuple(
+            v.live.show(stick.query(ref(model)), claim.format(side, short)) for v, side in versions
+        )
     total = fill("count(*)") if result.measure == "rows" else fill("sum($c)", c=col(result.measure))
     query = fill("select $total as total from $t as t", total=total, t=ref(model))
     return tuple(

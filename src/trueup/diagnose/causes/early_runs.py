@@ -13,7 +13,7 @@ from trueup.lab.lab import Lab
 from trueup.lab.profiles import day_end
 from trueup.lab.reconcile import after_next_run, held_and_given, reconcile
 from trueup.lab.tables import Table, readable, table_of
-from trueup.lab.words import days_in_words, duration, percent, when
+from trueup.lab.words import days_in_words, percent, when
 from trueup.sql.build import count_if, fill
 from trueup.sql.time import DAY, midnight
 
@@ -105,14 +105,17 @@ def _late_rows(
         return None
     wait = fill("$l - $e", l=source.load.seconds(), e=source.event.seconds())
     before = source.event.from_day(days[0] - 21 * DAY, days[0])
-    query = fill(
-        "select quantile_cont($w, 0.9) from $t where $b", w=wait, t=ref(source.id), b=before
-    )
-    usual = lab.world.one(query)[0]
+    # In a daily batch waits vary by a day, and it is the hour of loading that is regular.
+    landing = fill("$l - epoch($d)", l=source.load.seconds(), d=source.event.day())
+    template = "select quantile_cont($w, 0.9), quantile_cont($l, 0.998) from $t where $b"
+    usual, last = lab.world.one(fill(template, w=wait, l=landing, t=ref(source.id), b=before))
     if usual is None:
         return None
     limit = round(max(usual, 0) * 1.1 + 1800)
-    is_late, on_days = fill("$w > $limit", w=wait, limit=limit), source.event.on_days(days)
+    is_late = fill(
+        "$w > $limit or $l > $last", w=wait, limit=limit, l=landing, last=round(last) + 1800
+    )
+    on_days = source.event.on_days(days)
     query = fill(
         """select $days as short_day, $late as late_rows, count(*) as all_rows
            from $t where $days or $before group by 1 order by 1""",
@@ -126,7 +129,7 @@ def _late_rows(
         return None
     (was, of), (late, rows) = ([float(v or 0) for v in row[1:]] for row in shown.result)
     onset = first_of(lab, source, is_late, on_days)
-    claim = f"{late:,.0f} of {rows:,.0f} source rows landed more than {duration(limit)} late"
+    claim = f"{late:,.0f} of {rows:,.0f} source rows landed later than rows normally do"
     if onset.first_load and not was:
         claim += f", from {when(onset.first_load, lab.options.zone)} on"
     proof: Evidence = shown.but(claim=claim)

@@ -209,7 +209,7 @@ def _was_whole(case: Case, probe: JoinProbe, now: Matches, dimension: bool) -> b
             surplus = sum(max(0, held - given) for held, given in days) / max(
                 1, sum(d[0] for d in days)
             )
-            if surplus >= max(0.03, loss / 3):
+            if max(0.03, loss / 3) <= surplus <= 2 * loss:
                 return True
     return dimension and _LARGE_STANDING_LOSS <= loss <= (0.5 if probe.drops else 0.2)
 

@@ -85,7 +85,7 @@ def surge(lab: Lab, table: Table, name: str, bad: Node, symptom: Symptom, state:
         + (f", those with {part}" if part else "")
         + f"; {percent(usual)} is usual",
         days,
-        explains=on_same_days(table.id, days, "hour_completeness", "row_count", "id_gaps")
+        explains=on_same_days(table.id, days, "hour_completeness", "row_count")
         if own_clock
         else others,
         healthy=onset.healthy,

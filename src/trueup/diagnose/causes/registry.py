@@ -37,7 +37,6 @@ EXPERIMENTS: tuple[tuple[tuple[str, ...], Experiment], ...] = (
     (("freshness_hours",), arrivals.stale),
     (("hour_completeness",), arrivals.missing_hours),
     (("segment_completeness",), arrivals.missing_segment),
-    (("id_gaps",), arrivals.holes_in_ids),
     (("join_fan_out",), duplicates.fans_out),
     (("join_match_rate",), joins.lost_matches),
     (("standing_match_rate",), joins.lost_matches),

@@ -19,6 +19,7 @@ from trueup.sql.build import Node, col, count_if, fill
 from trueup.sql.kinds import family, fold
 from trueup.sql.time import ISO_TIME
 
+_ANY_NUMBER = "DECIMAL(38, 9)"
 NUMBER = r"^ *[-+]?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]+)? *$"
 
 
@@ -149,7 +150,8 @@ def retyped(case: Case, symptom: Symptom) -> Finding | None:
             cures = len(broken_models(lab, ideal, root)) < len(broken)
             if not cures and (broken or not _changes_a_model(lab, root, ideal)):
                 continue
-            claim = f"{name} is {now}, and was {was}"
+            former = "a number" if was == _ANY_NUMBER else was.lower()
+            claim = f"{name} is {now.lower()}, and was {former}"
             lossless = _is_lossless(lab, root, name, was)
             return Finding(
                 Cause(
@@ -158,7 +160,7 @@ def retyped(case: Case, symptom: Symptom) -> Finding | None:
                     column=name,
                     evidence=(_columns_now(lab, root, claim),),
                 ),
-                f"{label} changed type from {was.lower()} to {now.lower()}"
+                f"{label} changed type from {former} to {now.lower()}"
                 + (f", which breaks {listed(lab.label(m) for m in broken)}" if broken else ""),
                 explains=_downstream(lab, root),
                 corrections=(fix,) if lossless else (),
@@ -191,7 +193,7 @@ def _former_types(lab: Lab, root: str, guess: bool) -> Iterator[tuple[str, str]]
         elif guess and family(now[name]) == "text":
             for was, form in (
                 ("BIGINT", r"^-?[0-9]+$"),
-                ("DECIMAL(38, 9)", NUMBER),
+                (_ANY_NUMBER, NUMBER),
                 ("TIMESTAMP", ISO_TIME),
             ):
                 unlike = count_if(
