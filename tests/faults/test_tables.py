@@ -163,7 +163,7 @@ def test_a_clock_change_is_measured_exactly_under_daily_loads(tmp_path, hours):
     lab = lab_for(tmp_path, f"{BATCHED} {move} where happened >= '2026-03-29'", [RAW, COPY])
     (finding,) = findings(lab)
     assert f"{abs(hours)} hours {'later' if hours > 0 else 'earlier'}" in finding.summary
-    assert abs((finding.cause.since - datetime(2026, 3, 29, tzinfo=UTC)).total_seconds()) <= 3600
+    assert finding.cause.since.strftime("%F %H") == "2026-03-29 02"  # that day's first row
 
 
 @pytest.mark.parametrize("days", [1, 4])

@@ -16,6 +16,7 @@ from trueup.graph.trees import ref
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import moment, profile_of
 from trueup.lab.shifts import Floats, best_turn
+from trueup.lab.survey import LIFECYCLE
 from trueup.lab.tables import Table
 from trueup.lab.words import duration
 from trueup.sql.build import Node, all_of, col, fill, lit
@@ -179,12 +180,16 @@ def rotation(
 def from_rhythm(lab: Lab, table: Table, days: tuple[date, ...]) -> Shifted | None:
     """With no load time: the day's rhythm has kept its shape, and turned."""
     labels = profile_of(lab, table.id).segments
-    options = [None, *(Slice(column, (label,)) for column, label in labels)]
+    options = [
+        None,
+        *(Slice(column, (label,)) for column, label in labels if not LIFECYCLE.search(column)),
+    ]
     turns = [(part, *rotation(lab, table, days, part)) for part in options[:1]]
     if turns[0][2] < 8:
         turns += [(part, *rotation(lab, table, days, part)) for part in options[1:40]]
     part, seconds, gain, shown = max(turns, key=lambda turn: turn[2])
-    if not seconds or gain < 1.5:
+    # Habits wander by an hour, and among many slices one will fit by chance.
+    if not seconds or gain < 2 + 2 * (part is not None) + 2 * (abs(seconds) <= 3600):
         return None
     claim = f"The day's rhythm has kept its shape and moved by {duration(seconds)}"
     return seconds, part, _jump(lab, table, days, part, seconds), shown.but(claim=claim)

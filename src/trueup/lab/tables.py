@@ -26,7 +26,8 @@ _LOAD = re.compile(
     r"|collector"
 )
 _NOT_AN_EVENT = re.compile(
-    r"birth|dob|expir|updated|modified|changed|deleted|valid_(to|until)|(^|_)(last|next|until)(_|$)"
+    r"limit|deadline|estimat|expected|promis"
+    r"|birth|dob|expir|updated|modified|changed|deleted|valid_(to|until)|(^|_)(last|next|until)(_|$)"
 )
 _LATER_STAGE = re.compile(
     r"due|(^|_)end|closed|cancel|refund|schedul|shipped|settled|processed|deliver|complet|finish|resolv|return|drop"

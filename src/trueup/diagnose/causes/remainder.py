@@ -65,6 +65,9 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
     span = f" on {days_in_words(symptom.days)}" if symptom.days else ""
     summary = f"{lab.label(asset)}: {what} moved by {change:+.0%}{span}, and everything reconciles"
     lasting = symptom.metric in ("row_count", "total", "typical_value") and len(symptom.days) > 1
+    lasting = (
+        lasting and symptom.days[-1] - symptom.days[-2] == DAY and not _is_small_count(lab, symptom)
+    )
     worth_a_look = lasting or (root and symptom.metric != "typical_value")
     if not (large and current and worth_a_look and _is_busy(lab, asset)) or _monthly(lab, symptom):
         return harmless(symptom, summary if root and current else "")
@@ -85,6 +88,13 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
         ruled_out=_SOURCES_ARE_WHOLE,
     )
     return Finding(cause, summary, symptom.days)
+
+
+def _is_small_count(lab: Lab, symptom: Symptom) -> bool:
+    counts = (
+        symptom.metric == "total" and lab.kinds(symptom.asset)[symptom.column or ""] == "integer"
+    )
+    return (counts or symptom.metric == "row_count") and (symptom.expected or 0) < 20
 
 
 def _monthly(lab: Lab, symptom: Symptom) -> bool:
