@@ -41,12 +41,13 @@ def empty_hours(lab: Lab, asset_id: str) -> Iterator[Symptom]:
             continue
         past = np.array([counts[other] / counts[other].sum() for other in like])
         shares, today = past.mean(axis=0), counts[day]
-        level = float(np.median([counts[other].sum() for other in like]))
+        level = usual = float(np.median([counts[other].sum() for other in like]))
         for _ in range(2):  # the day's own level, from the hours that look whole
             whole = (today >= 0.35 * level * shares) & (np.arange(24) < reach)
             if shares[whole].sum() < 0.1:
                 break
-            level = today[whole].sum() / shares[whole].sum()
+            # No higher than usual, or a rush in some hours would make the others look empty.
+            level = min(today[whole].sum() / shares[whole].sum(), 1.2 * usual)
         else:
             thin = [h for h in range(reach) if today[h] <= 0.35 * level * shares[h] + 0.5]
             for hours in _consecutive([h for h in thin if _exists(day, h, lab.options.zone)]):

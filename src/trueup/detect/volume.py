@@ -10,7 +10,8 @@ from trueup.domain.incidents import Symptom
 from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
-from trueup.lab.profiles import UNDATED, profile_of
+from trueup.lab.profiles import UNDATED, profile_of, rows_in
+from trueup.lab.survey import LIFECYCLE
 from trueup.lab.tables import readable
 from trueup.sql.time import DAY
 
@@ -34,17 +35,33 @@ def series(lab: Lab, asset_id: str, column: str | None = None) -> list[Point]:
     else:  # the first day may be cut short by retention
         chosen = [days[0] + n * DAY for n in range(1, (last - days[0]).days + 1)]
     measure = ("sum", column) if column else ("rows", "")
-    accepted = lab.options.accepted
+    above = (asset_id, *lab.graph.ancestors(asset_id))
+    agreed = [day for asset in above for day in lab.options.accepted.get(asset, ())]
     return judge(
         [(day, profile.days.get(day, {}).get(measure, 0.0)) for day in chosen],
         holidays=lab.options.holidays,
         direction=lab.settings(asset_id).direction,
         counts=column is None,
-        accepted=[
-            d for a in (asset_id, *lab.graph.ancestors(asset_id)) for d in accepted.get(a, ())
-        ],
+        accepted=sorted({*agreed, *_new_segments(lab, profile.table.follows)}),
         caution=CAUTION,
     )
+
+
+def _new_segments(lab: Lab, root: str | None) -> list[date]:
+    """The days on which a large segment began, as when a shop opens. Volume starts afresh there."""
+    if root is None or readable(lab, root) is None:
+        return []
+    profile = profile_of(lab, root)
+    days = list(profile.days)
+    return [
+        first
+        for (column, _), cells in profile.segments.items()
+        for first in [min(cells)]
+        if not LIFECYCLE.search(column)
+        and days.index(first) > 7
+        and sum(map(rows_in, cells.values()))
+        >= 0.15 * sum(profile.rows(d) for d in days if d >= first)
+    ]
 
 
 def _last_whole_day(lab: Lab, model: str, newest: date) -> date:

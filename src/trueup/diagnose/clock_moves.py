@@ -72,7 +72,7 @@ def from_delay(lab: Lab, table: Table, days: tuple[date, ...]) -> Shifted | None
         t=ref(table.id),
     )
     shown = lab.world.show(query, "")
-    waits = {row[0]: np.array(row[1:], dtype=float) for row in shown.result}
+    waits = {str(row[0]): np.array(row[1:], dtype=float) for row in shown.result}
     if not {"before", "first day"} <= waits.keys():
         return None
     # Now that the rows are known, the size can be taken from them alone.

@@ -72,7 +72,7 @@ def _accounted_for(case: Case, symptom: Symptom, vague: bool) -> Finding | None:
         if finding.harmless:
             # A source that moved for real moves its models too, on the same days.
             moved = any(s.metric == "row_count" and lab.is_root(s.asset) for s in finding.symptoms)
-            if moved and symptom.days and set(symptom.days) <= set(finding.days):
+            if moved and symptom.days and overlap(symptom.days, finding.days):
                 return finding
             continue
         later = bool(finding.days and symptom.days and symptom.days[0] >= finding.days[0])

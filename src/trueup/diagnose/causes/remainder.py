@@ -56,7 +56,9 @@ def remainder(case: Case, symptom: Symptom) -> Finding:
         if (tampered := _unlike_its_sql(lab, symptom)) is not None:
             return _unknown(lab, symptom, (tampered,))
     change = (symptom.observed or 0) / (symptom.expected or 1e-9) - 1
-    current = not symptom.days or symptom.days[-1] >= last_settled(lab, asset) - 2 * DAY
+    # One that has lasted stays the same incident through the odd ordinary day.
+    patience = (7 if len(symptom.days) > 2 else 2) * DAY
+    current = not symptom.days or symptom.days[-1] >= last_settled(lab, asset) - patience
     large = max(abs(change), -change / max(1 + change, 1e-9)) >= (
         _LARGE if root else _LARGE_IN_A_MODEL
     )
