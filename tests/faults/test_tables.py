@@ -183,3 +183,14 @@ def test_copies_that_would_land_in_different_groups_get_no_fix(tmp_path):
     lab = lab_for(tmp_path, setup, [RAW, plans, model("by_plan", f"{sql} group by 1", RAW, plans)])
     (finding,) = findings(lab)
     assert (finding.cause.kind, finding.corrections) == ("duplicate_rows", ())
+
+
+def test_a_shop_s_day_is_in_at_closing_time(tmp_path):
+    hours = "hour(happened) between 8 and 17 and happened < '2026-04-02'"
+    night = datetime(2026, 4, 2, 2, tzinfo=UTC)
+    lab = lab_for(tmp_path, events(hours, "id, happened"), [RAW, COPY], now=night)
+    assert last_settled(lab, RAW.id) == date(2026, 4, 1)
+    cut = lab_for(
+        tmp_path, "delete from events where happened > '2026-04-01 12:00'", [RAW], now=night
+    )
+    assert last_settled(cut, RAW.id) == date(2026, 3, 31)

@@ -84,7 +84,7 @@ class Tree:
         return [path for path in changed if path in self.files]
 
     def write(self, scratch: Path) -> Path:
-        """Copy into `scratch`, deep enough for paths like ../shared, and return the folder."""
+        """Copy into `scratch`, deep enough for paths like ../macros, and return the folder."""
         depth = max(path.split("/").count("..") for path in self.files)
         folder = scratch.joinpath(*["project"] * (depth + 1))
         folder.mkdir(parents=True)

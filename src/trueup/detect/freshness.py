@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from trueup.domain.incidents import Symptom
-from trueup.lab.arrival import UNKNOWN_DELAY
+from trueup.lab.arrival import UNKNOWN_DELAY, ends_a_day
 from trueup.lab.lab import WATCH, Lab
 from trueup.lab.profiles import UNDATED, Profile, day_end, moment, profile_of
 from trueup.lab.tables import Table, is_dimension, readable, table_of
@@ -58,19 +58,11 @@ def _arrivals(lab: Lab, profile: Profile) -> list[datetime]:
     if table.load:
         return profile.loads
     assert table.last
-    if profile.hours and not _ends_a_day(lab, profile):
+    if profile.hours and not ends_a_day(lab, profile):
         cells = (cell for hours in profile.hours.values() for cell in hours.values())
         return sorted(moment(cell["last", ""]) for cell in cells)
     # With no load time, a table that stops at the end of a day may well be loaded daily.
     return [day_end(lab, day) for day in profile.days if day != UNDATED]
-
-
-def _ends_a_day(lab: Lab, profile: Profile) -> bool:
-    days = [day for day in profile.hours if day and day < lab.today]
-    if not days or (profile.table.last and lab.day_of(profile.table.last) >= lab.today):
-        return False
-    closing = np.quantile([max(profile.hours[day]) for day in days], 0.1)
-    return bool(max(profile.hours[max(days)]) >= closing)
 
 
 def _learned(lab: Lab, profile: Profile, arrivals: list[datetime]) -> timedelta | None:
@@ -95,7 +87,7 @@ def _learned(lab: Lab, profile: Profile, arrivals: list[datetime]) -> timedelta 
     slack = UNKNOWN_DELAY - timedelta(seconds=1) if delay is None else delay * _HOUR
     allowed = max(usual * 1.1 + 2 * _HOUR if table.load else usual + slack, chance)
     if table.last and lab.day_of(table.last) == lab.today - DAY and _none_has_today(lab):
-        complete = not profile.hours or _ends_a_day(lab, profile)
+        complete = not profile.hours or ends_a_day(lab, profile)
         if complete:  # a warehouse that is loaded up to last midnight, as many copies are
             return max(allowed, DAY)
     return allowed

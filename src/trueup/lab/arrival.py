@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 
 from trueup.lab.lab import WATCH, Lab
-from trueup.lab.profiles import day_end, moment, profile_of
+from trueup.lab.profiles import Profile, day_end, moment, profile_of
 from trueup.lab.tables import readable, table_of
 from trueup.sql.time import DAY
 
@@ -40,7 +40,18 @@ def last_settled(lab: Lab, asset_id: str) -> date:
         # Without load times, a day is also in once the table has moved on to its very end.
         reached = source.last + (timedelta(minutes=15) if source.event.has_hours else DAY)
         day = max(day, lab.day_of(min(reached, lab.options.now)) - DAY)
+        if ends_a_day(lab, profile_of(lab, source.id)):
+            day = max(day, lab.day_of(source.last))
     return day
+
+
+def ends_a_day(lab: Lab, profile: Profile) -> bool:
+    """Whether the table stops at the hour at which its days normally do."""
+    days = [day for day in profile.hours if day and day < lab.today]
+    if not days or (profile.table.last and lab.day_of(profile.table.last) >= lab.today):
+        return False
+    closing = np.quantile([max(profile.hours[day]) for day in days], 0.1)
+    return bool(max(profile.hours[max(days)]) >= closing)
 
 
 def resting_clock(lab: Lab) -> datetime | None:

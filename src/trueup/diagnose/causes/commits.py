@@ -147,8 +147,8 @@ def _in_words(result: Effect, label: str) -> str:
 
 
 def _is_a_repair(result: Effect) -> bool:
-    """A change that leaves nearly all of history alone is aimed at particular data."""
-    return result.periods >= 20 and len(result.days) <= result.periods / 3
+    """A change that touches one short stretch of history is aimed at particular data."""
+    return result.periods >= 20 and (result.days[-1] - result.days[0]).days < result.periods / 3
 
 
 def _not_in_effect(lab: Lab, before: Lab, guilty: str, shown: str) -> str | None:
