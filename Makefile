@@ -30,7 +30,7 @@ lint: setup
 # SERIES: a folder of real series. PROJECTS: built dbt projects, each FOLDER or FOLDER@AS_OF.
 bench: setup
 	$(BIN)/python benchmarks/demo.py
-	$(BIN)/python benchmarks/drill.py $(PROJECTS)
+	$(BIN)/python benchmarks/drill.py --seeds 1 $(PROJECTS)
 	$(if $(SERIES),$(BIN)/python benchmarks/baselines.py $(SERIES),@echo "Baselines need SERIES=FOLDER.")
 
 lock:

@@ -95,7 +95,8 @@ def _what_moved(lab: Lab, table: Table, symptom: Symptom) -> tuple[Table, Shifte
             pair = replace(table, event=moved, load=still)
             found = from_delay(lab, pair, days)
             # Two times have drifted apart. The one whose daily rhythm turned is the one that moved.
-            if found and abs(rotation(lab, pair, days, found[1])[0] - found[0]) <= 3600:
+            turned, gain, _ = rotation(lab, pair, days, found[1]) if found else (0, 0, None)
+            if found and turned and gain >= 1 and abs(turned - found[0]) <= 3600:
                 return pair, found
     return replace(table, load=None), from_rhythm(lab, table, days)
 
