@@ -41,6 +41,9 @@ class Config(Settings):
     holidays: Annotated[str, AfterValidator(_country)] | None = None
     vars: dict[str, JsonValue] = Field(default_factory=dict)
     artifacts: Word | None = Field(None, repr=False)
+    write_profiles_dir: Word | None = None
+    keys_dir: Word | None = None
+    checkpoints_dir: Word | None = None
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)
     checks: Checks = ()

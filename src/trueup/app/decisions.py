@@ -9,7 +9,8 @@ from trueup.app.bookkeeping import (
     refusals_audited,
     settle,
 )
-from trueup.app.execution import abandon, execute, ports_of
+from trueup.app.execution import abandon, execute
+from trueup.app.ports import ports_of
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
 from trueup.domain.errors import RefusedError

@@ -14,9 +14,9 @@ from trueup.app.bookkeeping import (
 )
 from trueup.app.config import load_config
 from trueup.app.facts import propose_facts
+from trueup.app.ports import ports_of
 from trueup.app.receipts import issue_receipt, receipts
 from trueup.app.workspace import Workspace
-from trueup.connectors.warehouses import open_writer
 from trueup.domain.base import utc_now
 from trueup.domain.errors import BusyError, RefusedError, StaleError, UnavailableError
 from trueup.domain.incidents import CLOSED, Incident
@@ -29,16 +29,6 @@ from trueup.execute.run import Run
 from trueup.gate import rules
 from trueup.store.locks import Confirm
 from trueup.store.transaction import Transaction
-
-
-def ports_of(workspace: Workspace) -> Ports:
-    return Ports(
-        folder=workspace.folder,
-        fingerprint=lambda: workspace.project.fingerprint(),
-        reader=workspace.reader,
-        writer=lambda: open_writer(workspace.project.profile),
-        runner=lambda: workspace.project,
-    )
 
 
 def runnable(workspace: Workspace) -> list[Proposal]:

@@ -62,7 +62,7 @@ def issue_receipt(
         blast_radius=incident.blast_radius,
         changes=changes,
         diff="".join(change.diff for change in changes) or None,
-        approver=", ".join(grant.approvers),
+        approver=grant.given_by,
         grant=grant,
         plan_digest=grant.digest,
         target=plan.target,

@@ -12,7 +12,6 @@ from trueup.app.config import FILE_NAME, Config, load_config
 from trueup.connectors.dbt import Compiled, DbtProject
 from trueup.connectors.git import Git
 from trueup.connectors.warehouses import open_warehouse
-from trueup.domain.base import digest
 from trueup.domain.errors import DbtError, InputError, UnavailableError
 from trueup.domain.ports import Warehouse
 from trueup.domain.settings import Domain
@@ -135,27 +134,24 @@ class Workspace:
         from trueup.store.database import Store
 
         store = Store(
-            self.state, self.project.name, self._store_url, lambda e: self.checkpoints.add(e)
+            self.state, self.project.name, self.store_url, lambda e: self.checkpoints.add(e)
         )
         return self._opened.enter_context(closing(store))
 
     @cached_property
     def keys(self) -> "Keys":
-        from trueup.store.keys import Keys
+        from trueup.app.signing import keys_of
 
-        return Keys(self.state / "keys")
+        return keys_of(self)
 
     @cached_property
     def checkpoints(self) -> "Checkpoints":
-        from trueup.store.checkpoints import Checkpoints
-        from trueup.store.database import location
+        from trueup.app.signing import checkpoints_of
 
-        # Each store and project has a chain of its own.
-        chain = digest([self.project.name, location(self._store_url) if self._store_url else ""])
-        return Checkpoints(self.state / f"checkpoints-{chain[:12]}.jsonl", self.keys)
+        return checkpoints_of(self)
 
     @property
-    def _store_url(self) -> str | None:
+    def store_url(self) -> str | None:
         return os.environ.get("TRUEUP_STORE_URL") or self.settings.store
 
     def lock(

@@ -61,6 +61,8 @@ class DbtRun(Frozen):
     assets: tuple[str, ...]
     selectors: tuple[str, ...]  # one per asset, matching it alone
     full_refresh: bool = False
+    stateless: tuple[str, ...] = ()  # those of `assets` that hold no rows to save, such as views
+    lasting: tuple[str, ...] = ()  # in words, effects that an undo leaves in place, such as hooks
 
 
 Step = Annotated[
@@ -158,6 +160,14 @@ ProposalStatus = Literal[
 ]
 
 
+class Approval(Frozen):
+    """One owner's yes. It becomes part of a grant once every domain has given one."""
+
+    by: str
+    digest: str
+    at: datetime
+
+
 class Proposal(Frozen):
     """A step an owner can decide on. One without a plan is something they do themselves."""
 
@@ -174,4 +184,9 @@ class Proposal(Frozen):
     rehearsal: Rehearsal | None = None
     commit: str | None = None  # for a code change, the commit that brought it in
     undoes: str | None = None  # for an undo, the proposal it takes back
+    approvals: tuple[Approval, ...] = ()
     created_at: datetime | None = None
+    asked_at: datetime | None = None  # when owners were first asked, if it took another's place
+    escalate_at: datetime | None = None
+    expires_at: datetime | None = None
+    asks_because: str = ""  # why a domain at level 3 or 4 does not run it unasked

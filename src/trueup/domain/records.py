@@ -18,12 +18,18 @@ class Grant(Frozen):
     id: str = ""  # GRT-n, given by the store
     proposal: str
     digest: str
-    basis: str = "owner"
+    basis: Literal["owner", "policy", "mixed"] = "owner"
     approvers: tuple[str, ...]
     domains: tuple[str, ...]
+    by_policy: dict[str, int] = Field(default_factory=dict)  # domains not asked, and their levels
     granted_at: datetime
     expires_at: datetime
     spent_at: datetime | None = None
+
+    @property
+    def given_by(self) -> str:
+        policies = (f"the policy of {name} (level {n})" for name, n in self.by_policy.items())
+        return ", ".join((*self.approvers, *policies))
 
 
 class Halt(Frozen):
@@ -40,6 +46,8 @@ class StepRecord(Frozen):
     at: datetime
     found: str | None = None  # digest of the rows it was about to replace
     detail: str = ""
+    reversible: bool | None = None
+    undo: str = ""  # in words
 
 
 class Verdict(Frozen):

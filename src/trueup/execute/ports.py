@@ -16,3 +16,4 @@ class Ports:
     reader: Callable[[], AbstractContextManager[Warehouse]]
     writer: Callable[[], Writer]
     runner: Callable[[], Runner]
+    output: Callable[[str], None]  # hears a command's lines as they come, free of secrets and rows

@@ -1,0 +1,58 @@
+"""What each step of a plan does, and whether `undo` can take it back."""
+
+from collections.abc import Sequence
+
+from trueup.domain.base import Frozen
+from trueup.domain.plans import DbtRun, Plan, ReplaceRows, RestoreFiles, SaveRows, Step, WriteFiles
+
+
+class StepInfo(Frozen):
+    summary: str
+    reversible: bool
+    undo: str  # until when it can be undone, or why it cannot
+
+
+def summary(step: Step) -> str:
+    match step:
+        case WriteFiles():
+            return f"Write {', '.join(edit.path for edit in step.edits)}"
+        case RestoreFiles():
+            return f"Restore {', '.join(edit.path for edit in step.edits)}"
+        case SaveRows():
+            return f"Save {step.relation} ({step.scope}) to {step.backup}"
+        case ReplaceRows():
+            return f"Replace {step.relation} ({step.scope})"
+        case DbtRun():
+            return f"dbt run {'--full-refresh ' * step.full_refresh}-s {' '.join(step.selectors)}"
+
+
+def describe(plan: Plan) -> tuple[StepInfo, ...]:
+    found = []
+    for position, step in enumerate(plan.steps):
+        saves = [earlier for earlier in plan.steps[:position] if isinstance(earlier, SaveRows)]
+        reversible, undo = _way_back(step, saves)
+        found.append(StepInfo(summary=summary(step), reversible=reversible, undo=undo))
+    return tuple(found)
+
+
+def _way_back(step: Step, saves: Sequence[SaveRows]) -> tuple[bool, str]:
+    until = "can be undone until those rows are written again"
+    match step:
+        case WriteFiles():
+            return True, "can be undone until the files are changed or committed"
+        case RestoreFiles():
+            return False, "cannot be undone"
+        case SaveRows():
+            return True, "only adds a backup table"
+        case ReplaceRows():
+            if any(save.relation == step.relation for save in saves):
+                return True, until
+            return False, "cannot be undone: the rows are not saved first"
+        case DbtRun():
+            unsaved = set(step.assets) - {save.asset for save in saves} - set(step.stateless)
+            if unsaved:
+                names = ", ".join(sorted(asset.rpartition(".")[2] for asset in unsaved))
+                return False, f"cannot be undone: {names} is not saved first"
+            if step.lasting:
+                return False, f"its saved rows can be put back, but {'; '.join(step.lasting)}"
+            return True, until
