@@ -1,8 +1,10 @@
 """Issuing and reading receipts: in-toto statements about a plan's digest, in DSSE envelopes."""
 
-import json
 import math
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import ValidationError
 
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, digest, utc_now
@@ -18,17 +20,34 @@ from trueup.domain.records import (
     Verdict,
 )
 from trueup.execute.undo import undoable
-from trueup.store.keys import SignatureError
+from trueup.store.envelopes import (
+    MalformedError,
+    SignatureError,
+    Signed,
+    Trusted,
+    UntrustedError,
+    parse,
+)
 from trueup.store.transaction import Transaction
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:trueup:receipt:v1"
+_RESTORE = "Compare the store with a backup."
 
 
 class VerifiedReceipt(Frozen):
+    """Unless `verified`, the receipt is only what the envelope claims."""
+
     receipt: Receipt
     envelope: dict[str, Any]
+    key_id: str
+    signature: Literal["verified", "untrusted", "invalid"] = "verified"
+    problem: str | None = None  # why it did not verify, and the next step
+
+    @property
+    def verified(self) -> bool:
+        return self.signature == "verified"
 
 
 def issue_receipt(
@@ -94,24 +113,62 @@ def issue_receipt(
 
 def receipts(workspace: Workspace, id: str | None = None) -> list[VerifiedReceipt]:
     """All of them, or those of a receipt's, a proposal's or an incident's id. Oldest first."""
-    with workspace.store.transaction() as tx:
+    with workspace.store.reading() as tx:
         stored = tx.receipts()
         if id is not None:
             wanted = _known_id(tx, id, stored)
             stored = [r for r in stored if wanted in (r.id, r.proposal, r.incident)]
-    return [verified(workspace, signed) for signed in stored]
+    trusted = workspace.keys.trusted()
+    return [verified(signed, trusted) for signed in stored]
 
 
-def verified(workspace: Workspace, signed: SignedReceipt) -> VerifiedReceipt:
+def verified(stored: SignedReceipt, trusted: Trusted) -> VerifiedReceipt:
+    """Raises only if the envelope is too damaged to hold a receipt at all."""
     try:
-        statement = workspace.keys.verify(PAYLOAD_TYPE, signed.envelope)
+        signed = parse(stored.envelope)
+        try:
+            found = open_receipt(signed, trusted)
+            filed = (found.receipt.id, found.receipt.proposal, found.receipt.incident)
+            if filed != (stored.id, stored.proposal, stored.incident):
+                raise SignatureError("is not filed as it was signed")
+        except SignatureError as error:
+            return _unverified(stored.id, signed, error)
     except SignatureError as error:
-        raise RefusedError(f"The receipt {signed.id} {error}.") from None
-    receipt = Receipt.model_validate(statement["predicate"])
-    claimed = (signed.id, signed.proposal, signed.incident)
-    if (receipt.id, receipt.proposal, receipt.incident) != claimed:
-        raise RefusedError(f"The receipt {signed.id} is not filed as it was signed.")
-    return VerifiedReceipt(receipt=receipt, envelope=json.loads(signed.envelope))
+        raise RefusedError(f"The receipt {stored.id} {error}. {_RESTORE}") from None
+    return found
+
+
+def open_receipt(signed: Signed, trusted: Trusted) -> VerifiedReceipt:
+    signed = signed.verify(PAYLOAD_TYPE, trusted)
+    receipt = _predicate(signed.document)
+    subject = [{"name": receipt.proposal, "digest": {"sha256": receipt.plan_digest}}]
+    if signed.document.get("subject") != subject or receipt.grant.digest != receipt.plan_digest:
+        raise SignatureError("is a statement about another plan than the one it describes")
+    return VerifiedReceipt(
+        receipt=receipt, envelope=signed.envelope.to_dict(), key_id=signed.key_id
+    )
+
+
+def _unverified(id: str, signed: Signed, error: SignatureError) -> VerifiedReceipt:
+    try:
+        claimed = _predicate(signed.document)
+    except MalformedError:
+        raise error from None
+    untrusted = isinstance(error, UntrustedError)
+    return VerifiedReceipt(
+        receipt=claimed,
+        envelope=signed.envelope.to_dict(),
+        key_id=signed.key_id,
+        signature="untrusted" if untrusted else "invalid",
+        problem=f"The receipt {id} {error}." + ("" if untrusted else f" {_RESTORE}"),
+    )
+
+
+def _predicate(statement: Any) -> Receipt:
+    with suppress(KeyError, TypeError, ValidationError):
+        if (statement["_type"], statement["predicateType"]) == (STATEMENT_TYPE, PREDICATE_TYPE):
+            return Receipt.model_validate(statement["predicate"])
+    raise MalformedError("is not in a form that this version of trueup reads")
 
 
 def _known_id(tx: Transaction, id: str, stored: list[SignedReceipt]) -> str:

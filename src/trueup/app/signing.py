@@ -1,5 +1,7 @@
 """Where a workspace keeps its keys and checkpoints."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trueup.domain.base import digest
@@ -12,11 +14,23 @@ if TYPE_CHECKING:
 
 
 def keys_of(workspace: "Workspace") -> Keys:
-    return Keys(workspace.state / "keys")
+    named = _named(workspace, "TRUEUP_KEYS_DIR", workspace.settings.keys_dir)
+    return Keys(named or workspace.state / "keys")
 
 
 def checkpoints_of(workspace: "Workspace") -> Checkpoints:
-    # Each store and project has a chain of its own.
+    named = _named(workspace, "TRUEUP_CHECKPOINTS_DIR", workspace.settings.checkpoints_dir)
+    # In a folder that others use too, one checkout's SQLite store must be told from another's.
+    chain = chain_of(workspace, sqlite=str(workspace.state) if named else "")
+    return Checkpoints(named or workspace.state, workspace.state, chain, workspace.keys)
+
+
+def chain_of(workspace: "Workspace", sqlite: str = "") -> str:
+    """Never taken from the database, whose writer could then pass a forged log off as a new one."""
     url = workspace.store_url
-    chain = digest([workspace.project.name, location(url) if url else ""])
-    return Checkpoints(workspace.state / f"checkpoints-{chain[:12]}.jsonl", workspace.keys)
+    return digest([workspace.project.name, location(url) if url else sqlite])[:12]
+
+
+def _named(workspace: "Workspace", variable: str, setting: str | None) -> Path | None:
+    name = os.environ.get(variable) or setting
+    return (workspace.folder / Path(name).expanduser()).resolve() if name else None

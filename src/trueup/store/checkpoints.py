@@ -3,38 +3,117 @@
 A chain alone cannot show that its tail was cut or that all of it was rewritten.
 """
 
+import os
+import re
+import socket
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from trueup.domain.base import digest
+from trueup.domain.errors import TrueupError, UnavailableError
 from trueup.domain.records import AuditEntry
-from trueup.store.keys import Keys, SignatureError
+from trueup.store.envelopes import ENVELOPE, MalformedError, Signed, parse
+from trueup.store.keys import Keys
 
 PAYLOAD_TYPE = "application/vnd.trueup.checkpoint.v1+json"
+_FILE_NAME = re.compile(r"checkpoints-([0-9a-f]{12}).*\.jsonl")
+
+
+class Checkpoint(NamedTuple):
+    """As it claims to be: its signature has not been checked."""
+
+    project: str
+    size: int
+    hash: str
+    signed: Signed
+    file: Path
+
+
+@dataclass
+class Found:
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    torn: list[Path] = field(default_factory=list)  # files that also hold something unreadable
+
+    def read(self, text: str, file: Path) -> None:
+        torn = bool(ENVELOPE.sub("", text).strip())
+        for envelope in ENVELOPE.findall(text):
+            try:
+                signed = parse(envelope)
+            except MalformedError:
+                torn = True
+                continue
+            match signed.document:
+                case {"project": str(project), "size": int(size), "hash": str(hash)}:
+                    self.checkpoints.append(Checkpoint(project, size, hash, signed, file))
+                case _:
+                    torn = True
+        self.torn += [file] * torn
 
 
 class Checkpoints:
-    def __init__(self, path: Path, keys: Keys) -> None:
-        self._path = path
+    """Appends to `folder`, in a file named after `chain`. Reads that folder and `state`."""
+
+    def __init__(self, folder: Path, state: Path, chain: str, keys: Keys) -> None:
+        self.folder = folder
+        self.chain = chain
+        self._state = state
         self._keys = keys
 
     def add(self, entry: AuditEntry) -> None:
+        try:
+            self._append(entry)
+        except OSError as error:
+            cause = (
+                f"Cannot write to {error.filename or self.folder}: {error.strerror}. "
+                "Free space there or make it writable."
+            )
+        except TrueupError as error:
+            cause = str(error)
+        else:
+            return
+        raise UnavailableError(
+            f"The change is saved as audit entry {entry.number} ({entry.action} {entry.subject}), "
+            f"but has no checkpoint, so trueup went no further. {cause} "
+            "The next checkpoint will cover it."
+        )
+
+    def _append(self, entry: AuditEntry) -> None:
         # Earlier lines stay, or the next honest entry would vouch for a rewritten past.
         note = {"project": entry.project, "size": entry.number, "hash": entry.hash}
         line = self._keys.sign(PAYLOAD_TYPE, note)
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(line + "\n")
+        # Appends are atomic on one machine, but not between the clients of a network mount.
+        writer = digest([socket.gethostname(), getattr(os, "getuid", int)()])[:8]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / f"checkpoints-{self.chain}-{writer}.jsonl").open("ab") as file:
+            file.write(f"{line}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if not any(chain == self.chain for chain, _ in self.marks()):
+            (self._state / f"anchored-{self.chain}-{entry.hash}").touch()
 
-    def read(self) -> tuple[list[tuple[int, str]], list[str]]:
-        """The size and hash in each sound checkpoint, and what is wrong with the others."""
-        sound, problems = [], []
-        text = self._path.read_text("utf-8", "replace") if self._path.exists() else ""
-        for number, line in enumerate(text.splitlines(), 1):
-            try:
-                note = self._keys.verify(PAYLOAD_TYPE, line)
-                sound.append((note["size"], note["hash"]))
-            except SignatureError as error:
-                problems.append(f"Line {number} of {self._path.name} {error}.")
-        return sound, problems
+    def marks(self) -> dict[tuple[str, str], Path]:
+        """By chain and hash, the first checkpoint written from here: if it is gone, it was lost."""
+        names = {path: path.name.split("-") for path in self._state.glob("anchored-*-*")}
+        return {(name[1], name[2]): path for path, name in names.items()}
+
+    def read(self) -> dict[str, Found]:
+        """By chain, for every store and project that has written here."""
+        chains: dict[str, Found] = {}
+        try:
+            for folder in filter(Path.exists, dict.fromkeys((self._state, self.folder))):
+                for path in sorted(folder.iterdir()):
+                    if name := _FILE_NAME.fullmatch(path.name):
+                        # All of it is ASCII, so this also reads UTF-16 that was then appended to.
+                        text = path.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
+                        chains.setdefault(name[1], Found()).read(text, path)
+        except OSError as error:
+            raise UnavailableError(
+                f"Cannot read the checkpoints in {error.filename}: {error.strerror}. Check its "
+                "permissions, and `checkpoints_dir` or TRUEUP_CHECKPOINTS_DIR."
+            ) from None
+        return chains
 
 
 def chain_problems(log: Sequence[AuditEntry], checkpoints: Sequence[tuple[int, str]]) -> list[str]:
@@ -51,6 +130,4 @@ def chain_problems(log: Sequence[AuditEntry], checkpoints: Sequence[tuple[int, s
         problems.append(f"The log was cut: it ends at entry {number}, but {signed} were signed.")
     if rewritten := [size for size, hash in checkpoints if hashes.get(size, hash) != hash]:
         problems.append(f"The log was rewritten: entry {min(rewritten)} is not the one signed.")
-    if log and not checkpoints:
-        problems.append("No signed checkpoint vouches for the log: the file of them is missing.")
     return problems

@@ -1,4 +1,4 @@
-"""Signing and verifying DSSE envelopes with the keys in a folder."""
+"""The signing key and the trusted public keys, in one folder."""
 
 import json
 import os
@@ -9,81 +9,99 @@ from pathlib import Path
 from typing import Any
 
 import rfc8785
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from securesystemslib.dsse import Envelope
-from securesystemslib.exceptions import Error as SigningError
 from securesystemslib.signer import CryptoSigner, Key, SSlibKey
 
-from trueup.domain.errors import InputError
+from trueup.domain.errors import InputError, UnavailableError
+from trueup.store.saved_text import read_text
+
+MAX_BYTES = 100_000
+_UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm)
 
 
-class SignatureError(Exception):
-    """The message completes a sentence that starts with the envelope's name."""
+def read_public_key(path: Path) -> Key:
+    text = read_text(path, MAX_BYTES)
+    if "PRIVATE KEY" in text:
+        raise InputError(f"{path} is a private key. Use the one that `trueup keys export` prints.")
+    with suppress(*_UNREADABLE):
+        public = serialization.load_pem_public_key(text.encode())
+        if isinstance(public, Ed25519PublicKey):
+            return SSlibKey.from_crypto(public)
+    raise InputError(
+        f"{path} is not an Ed25519 public key in PEM form. "
+        "Replace it with what `trueup keys export` prints."
+    )
+
+
+def pem(key: Key) -> str:
+    public = Ed25519PublicKey.from_public_bytes(bytes.fromhex(key.keyval["public"]))
+    form = serialization.PublicFormat.SubjectPublicKeyInfo
+    return public.public_bytes(serialization.Encoding.PEM, form).decode()
 
 
 class Keys:
-    """Signs with `signing.key`, made on first use. Trusts every `*.pub` beside it."""
+    """Signs with `signing.key`, made on first use. Trusts that and every `*.pub` beside it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
+        self._private = folder / "signing.key"
 
     def sign(self, payload_type: str, document: Any) -> str:
         envelope = Envelope(rfc8785.dumps(document), payload_type, {})
         envelope.sign(self._signer)
         return json.dumps(envelope.to_dict())
 
-    def verify(self, payload_type: str, text: str) -> Any:
-        """The document in an envelope, parsed from the very bytes that were verified."""
-        try:
-            envelope = Envelope.from_dict(json.loads(text))
-        except (ValueError, KeyError, TypeError, SigningError):
-            raise SignatureError("is not a DSSE envelope") from None
-        trusted = [key for key in self._trusted() if key.keyid in envelope.signatures]
-        if not trusted:
-            raise SignatureError(f"is signed by no key that has its .pub file in {self._folder}")
-        try:
-            envelope.verify(trusted, 1)
-        except SigningError:
-            raise SignatureError("does not match its signature") from None
-        if envelope.payload_type != payload_type:
-            raise SignatureError("is another kind of document")
-        return json.loads(envelope.payload)
+    def public(self) -> Key:
+        return self._signer.public_key
 
-    def _trusted(self) -> list[Key]:
-        keys: list[Key] = []
-        for path in self._folder.glob("*.pub"):
-            try:
-                public = serialization.load_pem_public_key(path.read_bytes())
-                keys.append(SSlibKey.from_crypto(public))
-            except ValueError:
-                raise InputError(f"{path} is not a PEM public key. Replace or remove it.") from None
-        return keys
+    def own(self) -> Key | None:
+        """Without making one. An auditor may be allowed to read the public keys only."""
+        return self._load().public_key if os.access(self._private, os.R_OK) else None
+
+    def trusted(self) -> dict[str, Key]:
+        keys = [self.own(), *map(read_public_key, sorted(self.folder.glob("*.pub")))]
+        return {key.keyid: key for key in keys if key}
+
+    def trust(self, key: Key) -> None:
+        self._create(self.folder / f"{key.keyid[:16]}.pub", pem(key).encode(), 0o644)
 
     @cached_property
     def _signer(self) -> CryptoSigner:
-        path = self._folder / "signing.key"
-        if not path.exists():
-            self._create(path, CryptoSigner.generate_ed25519().private_bytes)
-        try:
-            private = serialization.load_pem_private_key(path.read_bytes(), None)
-        except (ValueError, TypeError):
-            raise InputError(
-                f"{path} is not a private key. Restore it, or remove it to have a new one made."
-            ) from None
-        signer = CryptoSigner(private)
-        public = self._folder / f"{signer.public_key.keyid[:16]}.pub"
-        if not public.exists():
-            form = serialization.PublicFormat.SubjectPublicKeyInfo
-            self._create(
-                public, private.public_key().public_bytes(serialization.Encoding.PEM, form)
-            )
+        self._create(self._private, CryptoSigner.generate_ed25519().private_bytes, 0o600)
+        signer = self._load()
+        # The copy keeps a replaced key trusted. A read-only mount takes none, and can still sign.
+        with suppress(UnavailableError):
+            self.trust(signer.public_key)
         return signer
 
-    def _create(self, path: Path, content: bytes) -> None:
-        """Whole or not at all, with mode 0600. Of two racing processes, the first wins."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._folder) as draft, suppress(FileExistsError):
-            draft.write(content)
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+    def _load(self) -> CryptoSigner:
+        text = read_text(self._private, MAX_BYTES)
+        with suppress(*_UNREADABLE):
+            private = serialization.load_pem_private_key(text.encode(), None)
+            if isinstance(private, Ed25519PrivateKey):
+                return CryptoSigner(private)
+        raise InputError(
+            f"{self._private} is not an unencrypted Ed25519 private key. "
+            "Restore it, or remove it to have a new one made."
+        )
+
+    def _create(self, path: Path, content: bytes, mode: int) -> None:
+        """Whole or not at all. Of two racing processes, the first wins."""
+        try:
+            if path.exists():
+                return
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self.folder) as draft, suppress(FileExistsError):
+                draft.write(content)
+                draft.flush()
+                os.fsync(draft.fileno())
+                Path(draft.name).chmod(mode)
+                os.link(draft.name, path)
+        except OSError as error:
+            raise UnavailableError(
+                f"Cannot write {path}: {error.strerror}. Make that folder writable, or name "
+                "another with `keys_dir` or TRUEUP_KEYS_DIR."
+            ) from None
