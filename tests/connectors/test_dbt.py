@@ -95,6 +95,10 @@ def sql(compiled, name):
     return compiled.manifest["nodes"][f"model.shop.{name}"].get("compiled_code")
 
 
+def run(project, key, selectors, full_refresh=False, output=print):
+    project.runner(project.profile).run(key, selectors, full_refresh=full_refresh, output=output)
+
+
 def new_model(name, text):
     return Edit(path=f"models/{name}.sql", before=None, after=text)
 
@@ -224,10 +228,15 @@ def test_a_run_builds_exactly_what_is_selected_and_reports_failures_without_valu
     before = contents(project.folder).keys()
     monkeypatch.setenv("DBT_EMPTY", "true")
 
+    selectors, lines = [graph.selector(graph.resolve(name).id) for name in names], []
     with pytest.raises(DbtError, match=r"'aaa@a\.aaa'") as failure:
-        project.run([graph.selector(graph.resolve(name).id) for name in names], full_refresh=False)
+        run(project, "five", selectors, output=lines.append)
 
-    assert "ann@" not in str(failure.value)
+    assert any("OK created sql view model main.orders" in line for line in lines)
+    assert "ann@" not in f"{failure.value} {lines}"
+    runner = project.runner(project.profile)
+    later = runner.outcome("five", runner.place, print)
+    assert (later.state, later.detail) == ("failed", str(failure.value))
     with duckdb.connect(project.folder / "wh.duckdb") as db:
         built = {name for (name,) in db.execute("show tables").fetchall()}
         assert built == {"raw_orders", "orders", "Regions", "people_v1", "calendar"}
@@ -237,9 +246,9 @@ def test_a_run_builds_exactly_what_is_selected_and_reports_failures_without_valu
 
 def test_a_run_builds_nothing_if_one_selector_matches_nothing(project):
     with pytest.raises(DbtError, match=r"file:gone\.sql.*does not match"):
-        project.run(["region", "file:gone.sql,package:shop"], full_refresh=True)
+        run(project, "gone", ["region", "file:gone.sql,package:shop"], full_refresh=True)
     with pytest.raises(DbtError, match="at least one model"):
-        project.run([], full_refresh=True)
+        run(project, "none", [], full_refresh=True)
     with duckdb.connect(project.folder / "wh.duckdb") as db:
         assert db.execute("show tables").fetchall() == [("raw_orders",)]
 
@@ -335,7 +344,7 @@ def test_on_postgres_a_compile_can_read_but_not_write_and_a_run_can(postgres, tm
         db.execute("insert into raw.events values (2)")
         assert "select 2 as n" in sql(project.compile(), "reader")
 
-        project.run(["reader"], full_refresh=False)
+        run(project, "one", ["reader"])
         assert db.execute("select n from reader").fetchall() == [(2,)]
     kept = [Path(at, name) for at, _, names in os.walk(tmp_path / ".trueup") for name in names]
     assert kept and not any(postgres.password.encode() in file.read_bytes() for file in kept)

@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,11 +23,11 @@ def crash(shop, monkeypatch):
     def at(id, kind, after):
         perform = steps.perform
 
-        def dying(step, ports):
-            if after or step.kind != kind:
-                perform(step, ports)
+        def dying(step, *arguments):
+            pins = perform(step, *arguments) if after or step.kind != kind else None
             if step.kind == kind:
                 raise Crash
+            return pins
 
         with monkeypatch.context() as patch, shop.open() as workspace, pytest.raises(Crash):
             patch.setattr(steps, "perform", dying)
@@ -84,6 +85,18 @@ def test_a_crash_at_any_step_has_its_effect_once(shop, trueup, crash, kind, afte
     assert shop.ids() == BROKEN
 
 
+@on_both
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_replacement_found_done_can_be_undone_unless_a_load_followed(shop, trueup, crash, loaded):
+    id = shop.propose(plan=shop.plan(steps=(SAVE.but(where=None), REPLACE)))
+    crash(id, "replace_rows", after=True)
+    if loaded:
+        shop.sql("insert into shop.sales values (9, '2026-03-03', 9)")
+    assert trueup(f"approve {id} --wait")["receipt"]["steps"][1]["reversible"] is not loaded
+    trueup(f"undo {id}", 1 if loaded else 0)
+    assert shop.ids() == ([*MENDED, 9] if loaded else BROKEN)
+
+
 @pytest.mark.parametrize(("kind", "after"), [("save_rows", True), ("replace_rows", False)])
 def test_rows_written_during_an_interruption_are_left_alone(shop, trueup, crash, kind, after):
     id = shop.propose()
@@ -95,11 +108,12 @@ def test_rows_written_during_an_interruption_are_left_alone(shop, trueup, crash,
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_an_interrupted_dbt_run_is_judged_by_its_checks_and_not_repeated(
+def test_a_dbt_run_started_elsewhere_is_judged_by_its_checks_and_not_repeated(
     shop, trueup, crash, finished
 ):
     id = shop.propose(plan=shop.plan(steps=(SAVE, DBT)))
     crash(id, "dbt_run", after=False)
+    shutil.rmtree(shop.folder / ".trueup/runs")
     if finished:
         shop.sql("insert into shop.sales select * from shop.raw where id > 2")
     answer = trueup(f"approve {id} --wait", 0 if finished else 1)
@@ -147,7 +161,10 @@ def test_real_dbt_runs_for_the_owner_of_the_selected_domain(shop, trueup):
     shop.configure(other=elsewhere)
     assert f"No domain holds {ASSET}" in trueup(f"approve {id} --wait", 1)["error"]
     shop.configure(other=elsewhere, sales={"select": ["sales"], "owners": [OWNER]})
-    assert trueup(f"approve {id} --wait")["receipt"]["grant"]["domains"] == ["sales"]
+    receipt = trueup(f"approve {id} --wait")["receipt"]
+    assert receipt["grant"]["domains"] == ["sales"]
+    assert [step["reversible"] for step in receipt["steps"]] == [True, True]
+    assert not any(path.is_dir() for path in (shop.folder / ".trueup/runs").iterdir())
     assert shop.ids() == MENDED
     trueup(f"undo {id}")
     assert shop.ids() == BROKEN

@@ -1,17 +1,45 @@
 """What a plan is given to run with."""
 
+import os
+from functools import cache
+from pathlib import Path
+
 from trueup.app.bookkeeping import Progress, quiet
 from trueup.app.workspace import Workspace
+from trueup.connectors.profile import Profile
 from trueup.connectors.warehouses import open_writer
+from trueup.connectors.write_profile import load_write_profile
+from trueup.domain.errors import InputError
 from trueup.execute.ports import Ports
 
 
 def ports_of(workspace: Workspace, output: Progress = quiet) -> Ports:
+    writing = cache(lambda: _write_profile(workspace))
     return Ports(
         folder=workspace.folder,
         fingerprint=lambda: workspace.project.fingerprint(),
         reader=workspace.reader,
-        writer=lambda: open_writer(workspace.project.profile),
-        runner=lambda: workspace.project,
+        writer=lambda: open_writer(writing()),
+        runner=lambda: workspace.project.runner(writing()),
         output=output,
     )
+
+
+def can_write_here(workspace: Workspace) -> bool:
+    """False where plans need a write profile that this machine cannot load. It does not connect."""
+    if _write_folder(workspace):
+        try:
+            _write_profile(workspace)
+        except InputError:
+            return False
+    return True
+
+
+def _write_folder(workspace: Workspace) -> Path | None:
+    given = os.environ.get("TRUEUP_WRITE_PROFILES_DIR") or workspace.settings.write_profiles_dir
+    return workspace.folder / Path(given).expanduser() if given else None
+
+
+def _write_profile(workspace: Workspace) -> Profile:
+    read, folder = workspace.project.profile, _write_folder(workspace)
+    return load_write_profile(read, folder, workspace.settings.vars) if folder else read

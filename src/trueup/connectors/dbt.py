@@ -1,7 +1,5 @@
 """A dbt project on disk. dbt is run as a program and never imported."""
 
-import json
-import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +9,14 @@ from trueup.connectors.artifacts import read_artifact
 from trueup.connectors.dbt_cache import Cache
 from trueup.connectors.dbt_compile import Compiled, Compiler
 from trueup.connectors.dbt_files import PROJECT_FILE, Layout, read_tree
-from trueup.connectors.dbt_process import invoke
+from trueup.connectors.dbt_runner import DbtRunner
 from trueup.connectors.profile import Profile, load_profile
 from trueup.connectors.settings import dbt_variable
 from trueup.connectors.warehouses import adapter
-from trueup.domain.errors import DbtError, InputError
+from trueup.domain.errors import InputError
 from trueup.domain.plans import Edit
 
 __all__ = ["Compiled", "DbtProject", "read_artifact"]
-
-_NO_MATCH_IS_AN_ERROR = json.dumps({"error": ["NoNodesForSelectionCriteria", "NothingToDo"]})
 
 
 class DbtProject:
@@ -36,6 +32,7 @@ class DbtProject:
         self.folder = folder.resolve()
         self.notes: list[str] = []  # what the last `results()` could not read
         self._cache = Cache(state.absolute())
+        self._runs = state.absolute() / "runs"
         self._profiles_dir = profiles_dir.absolute() if profiles_dir else None
         self._target = target
         self._variables = variables or {}
@@ -79,25 +76,8 @@ class DbtProject:
         near = read_tree(self.folder, self._variables) if edits or revision else None
         return Compiler(tree, self.profile, self._variables, self._cache).compile(incremental, near)
 
-    def run(self, selectors: Sequence[str], *, full_refresh: bool) -> None:
-        if not selectors or any(not one.strip() or one.startswith("-") for one in selectors):
-            # To dbt, no selector means every model.
-            raise DbtError(f"Cannot run the selectors {list(selectors)}. Name at least one model.")
-        arguments = ["run", "--warn-error-options", _NO_MATCH_IS_AN_ERROR, "--select", *selectors]
-        with (
-            tempfile.TemporaryDirectory(prefix="run-", dir=self._cache.folder()) as output,
-            self._cache.parse_state("run", Path(output)),
-        ):
-            outcome = invoke(
-                [*arguments, "--full-refresh"] if full_refresh else arguments,
-                profile=self.profile,
-                folder=self.folder,
-                profiles_dir=self.profile.file.parent,
-                output=Path(output),
-                variables=self._variables,
-            )
-        if not outcome.ok:
-            raise DbtError(f"dbt run failed: {outcome.message}\nFix that, then scan again.")
+    def runner(self, profile: Profile) -> DbtRunner:
+        return DbtRunner(profile, self._variables, self._cache, self._runs)
 
     def results(self) -> list[dict[str, Any]]:
         """What the user's last dbt commands reported. A damaged file is left out, in `notes`."""

@@ -21,7 +21,7 @@ from trueup.connectors.profile import Profile
 from trueup.connectors.sandbox import Sandbox
 from trueup.domain.assets import Column, Relation
 from trueup.domain.errors import QueryError
-from trueup.domain.ports import Row
+from trueup.domain.ports import Row, Statement
 from trueup.sql.build import render, table
 
 _COLUMNS = """
@@ -115,16 +115,27 @@ class DuckDBWriter:
         self._profile = profile
 
     def transact(self, statements: Sequence[str]) -> None:
+        with self.transaction() as run:
+            for statement in statements:
+                run(statement)
+
+    @contextmanager
+    def transaction(self, locking: Relation | None = None) -> Iterator[Statement]:
+        """The lock on the file covers every table."""
         with closing(Session(self._profile, read_only=False)) as session, session.attached() as db:
             try:
                 db.begin()
-                for statement in statements:
-                    db.execute(statement)
+                yield lambda sql: db.execute(sql).fetchall()
                 db.commit()
             except duckdb.Error as error:
-                with suppress(duckdb.Error):  # a commit that fails has rolled back already
-                    db.rollback()
                 raise QueryError(safe_text(error, self._profile)) from None
+            finally:
+                with suppress(duckdb.Error):  # after a commit, even a failed one, none is open
+                    db.rollback()
+
+    def require_idle(self, relations: Sequence[Relation]) -> None:
+        """Whatever writes holds the file."""
+        self.transact(())
 
 
 def sandbox(profile: Profile, cwd: Path, with_data: bool) -> Sandbox:

@@ -1,6 +1,7 @@
 """PostgreSQL. Every query has a read-only transaction of its own, so no lock outlives it."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -8,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from psycopg.sql import SQL, Identifier
 
 from trueup.connectors.metered import Meter, readable_type, require_query, safe_text
 from trueup.connectors.profile import Profile
 from trueup.connectors.sandbox import Sandbox
 from trueup.domain.assets import Column, Relation
 from trueup.domain.errors import InputError, QueryError, TrueupError, UnavailableError
-from trueup.domain.ports import Row
+from trueup.domain.ports import Row, Statement
 
 Connection = psycopg.Connection[Row]
 
 _FILES = ("sslcert", "sslkey", "sslrootcert")
-_WRITER_LOCK_TIMEOUT = "60s"
+_APPLICATION = "trueup"
+WRITER_LOCK_TIMEOUT = "60s"
+IDLE_PATIENCE = 5.0  # seconds; a session lingers a moment after its client has gone
 
 # information_schema leaves out materialized views. A domain is given as its base type, which is
 # what a query's description says too.
@@ -43,6 +47,22 @@ _TYPES = """
     order by position
 """
 _SETTINGS = "select set_config(key, value, true) from unnest(%s::text[], %s::text[]) s(key, value)"
+# Any role can see these columns for every session. Vacuum and index builds take other locks.
+_AT_WORK = """
+    select format('%%s is writing to %%s.%%s',
+        coalesce('session ' || l.pid, 'a prepared transaction'), n.nspname, c.relname)
+    from unnest(%s::text[], %s::text[]) as wanted(namespace, name)
+    join pg_namespace n on n.nspname = wanted.namespace::name
+    join pg_class c on c.relnamespace = n.oid and c.relname = wanted.name::name
+    join pg_locks l on c.oid in (l.relation, pg_partition_root(l.relation))
+    join pg_database d on d.oid = l.database and d.datname = current_database()
+    where l.mode in
+        ('RowExclusiveLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
+    union all
+    select format('dbt is connected as %%s in session %%s', usename, pid)
+    from pg_stat_activity
+    where datname = current_database() and usename = session_user and application_name = any(%s)
+"""
 
 
 class PostgresWarehouse:
@@ -118,19 +138,61 @@ class PostgresWriter:
         self._profile = profile
 
     def transact(self, statements: Sequence[str]) -> None:
+        with self.transaction() as run:
+            for statement in statements:
+                run(statement)
+
+    @contextmanager
+    def transaction(self, locking: Relation | None = None) -> Iterator[Statement]:
+        with self._transaction() as connection:
+            if locking:
+                lock = SQL("lock table {} in share row exclusive mode")
+                connection.execute(lock.format(Identifier(locking.namespace, locking.name)))
+
+            def run(sql: str) -> list[Row]:
+                cursor = connection.execute(sql.encode())
+                return cursor.fetchall() if cursor.description else []
+
+            yield run
+
+    def require_idle(self, relations: Sequence[Relation]) -> None:
+        dbt = {"dbt", self._profile.options.get("application_name") or "dbt"} - {_APPLICATION}
+        given = [[at.namespace for at in relations], [at.name for at in relations], list(dbt)]
+        deadline = time.monotonic() + IDLE_PATIENCE
+        while True:
+            with self._transaction() as connection:
+                found = connection.execute(_AT_WORK, given).fetchone()
+            if not found:
+                return
+            if time.monotonic() >= deadline:
+                raise UnavailableError(
+                    f"A run is in progress on {_identity(self._profile)}: {found[0]}. "
+                    "Let it finish."
+                )
+            time.sleep(0.25)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
         with closing(_connect(self._profile)) as connection:
+            # At a stricter level, what is read after a lock would date from before the wait for it.
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             try:
-                _begin(connection, self._profile, lock_timeout=_WRITER_LOCK_TIMEOUT)
-                for statement in statements:
-                    connection.execute(statement.encode())
+                _begin(connection, self._profile, lock_timeout=WRITER_LOCK_TIMEOUT)
+                yield connection
                 connection.commit()
+            except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+                raise UnavailableError(
+                    f"Another session holds a lock on {_identity(self._profile)} that the step "
+                    "needs, so it was rolled back. Let that session finish."
+                ) from None
             except psycopg.Error as error:
                 raise _failure(error, connection, self._profile) from None
 
 
 def sandbox(profile: Profile, cwd: Path, with_data: bool) -> Sandbox:
     """The same database, with every transaction read-only."""
-    options = profile.options | _files(profile)
+    # Named as ours, so that a compile is not taken for a run in progress.
+    options = profile.options | _files(profile) | {"application_name": _APPLICATION}
     startup = [os.environ.get("PGOPTIONS", ""), "-c default_transaction_read_only=on"]
     # dbt passes a search path as libpq's `options`, which would replace PGOPTIONS altogether.
     if search_path := options.pop("search_path", None):
@@ -176,7 +238,7 @@ def _connect(profile: Profile) -> Connection:
     try:
         return psycopg.connect(
             **_parameters(profile),
-            application_name="trueup",
+            application_name=_APPLICATION,
             client_encoding="utf8",
             prepare_threshold=None,
         )

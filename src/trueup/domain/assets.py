@@ -57,6 +57,7 @@ class Asset(Frozen):
     raw_sql: str = ""
     sql: str | None = None  # compiled; None when dbt gave none, and for Python models
     hooks: tuple[str, ...] = ()
+    run_hooks: tuple[str, ...] = ()  # in words, the on-run-start and on-run-end hooks of its runs
 
     column_docs: dict[str, str] = {}
     sensitive_columns: tuple[str, ...] = ()  # marked so by meta or tags

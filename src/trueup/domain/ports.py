@@ -1,12 +1,16 @@
 """What the stages need from the outside world. `trueup.connectors` implements these."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from trueup.domain.assets import Column, Commit, Relation
+from trueup.domain.base import Frozen
 
 Row = tuple[Any, ...]
+Statement = Callable[[str], list[Row]]  # runs one, and gives its rows if it has any
+Output = Callable[[str], None]
 
 
 class Warehouse(Protocol):
@@ -41,10 +45,38 @@ class Writer(Protocol):
     def transact(self, statements: Sequence[str]) -> None:
         """Run all of the statements or none."""
 
+    def transaction(self, locking: Relation | None = None) -> AbstractContextManager[Statement]:
+        """Commits unless the block raises. Until then nothing else can write to `locking`."""
+
+    def require_idle(self, relations: Sequence[Relation]) -> None:
+        """Raise UnavailableError while dbt runs, or something else is writing to these."""
+
+
+class RunOutcome(Frozen):
+    """`never_started` is a promise: the run has had no effect, and will have none."""
+
+    state: Literal["done", "failed", "never_started", "unknown"]
+    detail: str = ""
+    just_ended: bool = False  # it was waited for, so no load has had time to follow it
+
 
 class Runner(Protocol):
-    def run(self, selectors: Sequence[str], *, full_refresh: bool) -> None:
-        """Build these models in production, or raise DbtError."""
+    """Builds models in production. A key names one run, which has its effect at most once."""
+
+    @property
+    def place(self) -> str:
+        """Where a run would be started. The caller keeps it, for `outcome`."""
+
+    def run(
+        self, key: str, selectors: Sequence[str], *, full_refresh: bool, output: Output
+    ) -> None:
+        """Build these models or raise DbtError. A key already started is awaited instead."""
+
+    def outcome(self, key: str, place: str, output: Output) -> RunOutcome:
+        """What became of a run, once it has ended."""
+
+    def forget(self, key: str) -> None:
+        """Drop what was kept for `outcome`. The key stays used."""
 
 
 class History(Protocol):

@@ -54,5 +54,7 @@ def _way_back(step: Step, saves: Sequence[SaveRows]) -> tuple[bool, str]:
                 names = ", ".join(sorted(asset.rpartition(".")[2] for asset in unsaved))
                 return False, f"cannot be undone: {names} is not saved first"
             if step.lasting:
-                return False, f"its saved rows can be put back, but {'; '.join(step.lasting)}"
+                return False, f"cannot be fully undone: {'; '.join(step.lasting)}"
+            if set(step.assets) <= set(step.stateless):
+                return True, "replaces no rows, so there is nothing to undo"
             return True, until

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from trueup.domain.errors import QueryError, StaleError
+from trueup.domain.errors import InputError, QueryError, StaleError
 from trueup.domain.plans import (
     Plan,
     Precondition,
@@ -25,12 +25,16 @@ def require_ready(plan: Plan, ports: Ports) -> None:
     for step in plan.steps:
         if isinstance(step, files.FileStep):
             files.require_unchanged(step, ports.folder)
+    if not edits_only(plan):
+        require_unmoved(plan, (), ports)
+        require_idle(plan, ports)  # first, or a table in mid-build would pass for a changed one
     require_unmoved(plan, plan.preconditions, ports)
     if edits_only(plan):
         return
     writes = [step for step in plan.steps if isinstance(step, SaveRows | ReplaceRows)]
     with ports.reader() as warehouse:
         dialect = warehouse.dialect
+        forms = warehouse.rows(statements.text_forms(dialect))
         backups = [step.backup for step in writes if isinstance(step, SaveRows)]
         if backups and (taken := warehouse.catalog(backups)):
             raise StaleError(f"The table {next(iter(taken))}, meant for its backup, exists.")
@@ -39,7 +43,18 @@ def require_ready(plan: Plan, ports: Ports) -> None:
             statements.save(step, dialect)
         else:
             statements.replace(step, dialect)
-    ports.writer().transact(["select 1"])  # a warehouse that can be read may be locked for writing
+    with ports.writer().transaction() as run:
+        if run(statements.text_forms(dialect)) != forms:
+            raise InputError(
+                "The write profile's sessions have another time zone or output format than the "
+                "read profile's, so the plan would not run as rehearsed. Give both the same "
+                "TimeZone, DateStyle, IntervalStyle, extra_float_digits and bytea_output."
+            )
+
+
+def require_idle(plan: Plan, ports: Ports) -> None:
+    writes = [step for step in plan.steps if isinstance(step, SaveRows | ReplaceRows)]
+    ports.writer().require_idle([step.relation for step in writes])
 
 
 def require_unmoved(plan: Plan, preconditions: Sequence[Precondition], ports: Ports) -> None:

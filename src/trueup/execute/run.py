@@ -1,15 +1,18 @@
 """Running a plan step by step, from its start or from wherever its journal ends."""
 
 from collections.abc import Callable
-from typing import Any
 
-from trueup.domain.base import utc_now
+from trueup.domain.base import digest, utc_now
 from trueup.domain.errors import BudgetError, DbtError, QueryError, StaleError
-from trueup.domain.plans import DbtRun, Plan, SaveRows
+from trueup.domain.plans import DbtRun, Plan, Precondition, ReplaceRows, SaveRows, rows_digest
 from trueup.domain.records import Execution, StepRecord, Verdict
-from trueup.execute import checks, steps
+from trueup.domain.steps import describe
+from trueup.execute import checks, fence, files, statements, steps
+from trueup.execute.fence import MovedError, Pins
 from trueup.execute.ports import Ports
-from trueup.execute.preconditions import edits_only, require_unmoved
+from trueup.execute.preconditions import edits_only, require_idle, require_unmoved
+
+_FOUND_DONE = "Found done after an interruption."
 
 
 class Run:
@@ -58,73 +61,161 @@ class Run:
     def _measured(self) -> Verdict:
         return checks.judge(checks.measure_after(self._plan, self._execution.before, self._ports))
 
+    def _key(self, index: int) -> str:
+        # A store that is started afresh numbers its executions from 1 again.
+        unique = digest([self._plan.digest, self._execution.started_at.timestamp()])
+        return f"{self._execution.id}-{index + 1}-{unique[:12]}"
+
     def _take(self, index: int) -> None:
-        step = self._plan.steps[index]
-        found = steps.about_to_replace(step, self._ports)
-        record = StepRecord(summary=steps.summary(step), state="started", at=utc_now(), found=found)
-        self._note(index, record)
+        step, left = self._plan.steps[index], self._left(index)
+        if isinstance(step, DbtRun):
+            require_unmoved(self._plan, list(left.values()), self._ports)
+        record = self._start(index)
+        found, guards = record.found or "", []
+        if isinstance(step, ReplaceRows):
+            guards = fence.guards(self._plan, step, found, self._ports)
         try:
-            steps.perform(step, self._ports)
-            record = record.but(state="done")
+            pins = steps.perform(step, self._ports, self._key(index), guards, left)
+        except MovedError as error:
+            assert isinstance(step, ReplaceRows)
+            pins = fence.already_replaced(step, found, left, self._ports)
+            if pins is None:
+                self._note(index, record.but(state="failed", detail=f"Not run. {error}"))
+                raise StaleError(f"{error} {record.summary} was not run, to keep that.") from None
+            self._end(index, record.but(state="done", detail="Found done already."), pins)
         except (QueryError, BudgetError, DbtError, StaleError, OSError) as error:
+            if isinstance(error, OSError) and not isinstance(step, files.FileStep):
+                raise  # such as a closed terminal, which says nothing of a dbt that is running
+            # A failed dbt run may have written some of its models; other steps are all or nothing.
             record = record.but(state="failed", detail=str(error))
-        # A failed dbt run may have written some of its models; any other step is all or nothing.
-        wrote = record.state == "done" or isinstance(step, DbtRun)
-        self._note(index, record, **(self._pins(index) if wrote else {}))
+            self._end(index, record, None if isinstance(step, DbtRun) else left)
+        else:
+            self._end(index, record.but(state="done"), pins)
+
+    def _start(self, index: int) -> StepRecord:
+        # A second try keeps what the first one found, as that one may yet commit.
+        tried = self._execution.journal[index:]
+        step, info = self._plan.steps[index], describe(self._plan)[index]
+        found = tried[0].found if tried else steps.starting_point(step, self._ports)
+        record = StepRecord(**info.model_dump(), state="started", at=utc_now(), found=found)
+        self._note(index, record)
+        return record
 
     def _pick_up(self) -> None:
         plan, index = self._plan, self._finished
-        if self._failure or index == len(plan.steps):
+        for position in range(len(self._execution.journal)):
+            self._tidy(position)
+        if self._failure or index == len(plan.steps) or edits_only(plan):
             return
         if index < len(self._execution.journal):
             self._reconcile(index)
-        if self._finished == len(plan.steps) or edits_only(plan):
+        if self._failure or self._finished == len(plan.steps):
             return
+        require_idle(plan, self._ports)
         # Once the plan has written, its own work has moved what it expected of the data.
         untouched = all(isinstance(step, SaveRows) for step in plan.steps[: self._finished])
         expected = [c for c in plan.preconditions if untouched or c.kind == "code"]
         require_unmoved(plan, [*expected, *self._execution.left.values()], self._ports)
 
     def _reconcile(self, index: int) -> None:
+        """Ends an interrupted step, unless it is safe to take again."""
         step, record = self._plan.steps[index], self._execution.journal[index]
-        outcome = steps.reconcile(step, record.found, self._ports)
-        if outcome == "done":
-            done = record.but(state="done", detail="Found done after an interruption.")
-            self._note(index, done, **self._pins(index))
-        elif outcome == "unknown":
-            last = index == len(self._plan.steps) - 1
-            if not (last and self._measured().outcome == "passed"):
-                raise StaleError(
-                    f"{record.summary} was interrupted, and what it did cannot be told, "
-                    "so it was not repeated."
-                )
-            # Not pinned: the rows may include a later load, which an undo must never erase.
-            detail = "Interrupted, but the checks show its effect."
-            self._note(index, record.but(state="done", detail=detail))
+        if isinstance(step, DbtRun):
+            self._reconcile_run(index, record)
+            return
+        require_idle(self._plan, self._ports)  # its commit may still be on the way
+        done, found = record.but(state="done", detail=_FOUND_DONE), record.found or ""
+        if isinstance(step, SaveRows) and steps.is_saved(step, self._ports):
+            self._end(index, done)
+        elif isinstance(step, ReplaceRows) and fence.about_to_replace(step, self._ports) != found:
+            pins = fence.already_replaced(step, found, self._left(index), self._ports)
+            if pins is None:
+                self._judge_by_checks(index, record)
+            else:
+                self._end(index, done, pins)
 
-    def _pins(self, index: int) -> dict[str, Any]:
-        """Fingerprints of the saved rows that this step concerns, as it leaves them."""
-        step = self._plan.steps[index]
-        saved, left = dict(self._execution.saved), dict(self._execution.left)
-        for position, save in enumerate(self._plan.steps[: index + 1]):
-            if not isinstance(save, SaveRows):
-                continue
-            if position != index and not steps.writes_to(step, save):
-                continue
-            rows = f"the rows of {save.relation} ({save.scope})"
-            try:
-                with self._ports.reader() as warehouse:
-                    if position != index:
-                        left[position] = steps.pin(save.relation, save.where, rows, warehouse)
-                        continue
-                    copy = steps.pin(save.backup, None, f"the backup {save.backup}", warehouse)
-                    sql = steps.fingerprint_sql(save.relation, save.where, warehouse.dialect)
-                    saved[position], left[position] = copy, copy.but(subject=rows, sql=sql)
-            except (QueryError, BudgetError):
-                left.pop(position, None)  # the step still happened; undo will say why it cannot
-        return {"saved": saved, "left": left}
+    def _reconcile_run(self, index: int, record: StepRecord) -> None:
+        runner = self._ports.runner()
+        outcome = runner.outcome(self._key(index), record.found or "", self._ports.output)
+        if outcome.state == "unknown":
+            # It commits model by model and runs hooks, so a repeat could do harm.
+            require_idle(self._plan, self._ports)
+            self._judge_by_checks(index, record, outcome.detail)
+        elif outcome.state != "never_started":
+            ended = record.but(state=outcome.state, detail=outcome.detail or _FOUND_DONE)
+            self._end(index, ended, only_unmoved=not outcome.just_ended)
 
-    def _note(self, index: int, record: StepRecord, **pins: Any) -> None:
+    def _judge_by_checks(self, index: int, record: StepRecord, why: str = "") -> None:
+        last = index == len(self._plan.steps) - 1
+        if not (last and self._measured().outcome == "passed"):
+            raise StaleError(
+                f"{record.summary} was interrupted, and what it did cannot be told, "
+                f"so it was not repeated. {why}".strip()
+            )
+        detail = "Interrupted, but the checks show its effect."
+        self._end(index, record.but(state="done", detail=detail), only_unmoved=True)
+
+    def _left(self, index: int) -> Pins:
+        """The saved rows that this step writes to, as the plan last left them."""
+        pins = {}
+        for position, save in enumerate(self._plan.steps[:index]):
+            if isinstance(save, SaveRows) and steps.writes_to(self._plan.steps[index], save):
+                if position not in self._execution.left:
+                    raise StaleError(
+                        f"A load into {save.relation} since it was saved cannot be ruled out, so "
+                        "it was not written to. Run `trueup scan` for a fresh proposal."
+                    )
+                pins[position] = self._execution.left[position]
+        return pins
+
+    def _end(
+        self, index: int, record: StepRecord, pins: Pins | None = None, only_unmoved: bool = False
+    ) -> None:
+        """Journals the outcome with the saved rows as the step left them: `pins`, or as read now.
+
+        `only_unmoved` is for a step that ended at an unknown time. Rows that have moved may then
+        include a later load, which an undo must never erase, so they lose their pin.
+        """
+        step, before = self._plan.steps[index], self._left(index)
+        saved, wanted = dict(self._execution.saved), set(before)
+        try:
+            if isinstance(step, SaveRows) and record.state == "done":
+                wanted = {index}
+                saved[index], rows = self._pin_backup(step)
+                pins = {index: rows}
+            elif pins is None:
+                now = {at: self._read_again(pin) for at, pin in before.items()}
+                pins = {at: pin for at, pin in now.items() if pin == before[at] or not only_unmoved}
+        except (QueryError, BudgetError) as error:
+            pins = {}  # the step still happened
+            record = record.but(detail=f"{record.detail} Cannot read its rows: {error}".strip())
+        if wanted - set(pins):
+            undo = "cannot be undone: a later load cannot be ruled out"
+            record = record.but(reversible=False, undo=undo)
+        others = {at: pin for at, pin in self._execution.left.items() if at not in wanted}
+        self._execution = self._execution.but(saved=saved, left={**others, **pins})
+        self._note(index, record)
+        self._tidy(index)
+
+    def _pin_backup(self, step: SaveRows) -> tuple[Precondition, Precondition]:
+        """The copy, and the rows that it was made of."""
+        with self._ports.reader() as warehouse:
+            sql = statements.fingerprint_of(step.backup, None, warehouse.dialect)
+            source = statements.fingerprint_of(step.relation, step.where, warehouse.dialect)
+        subject = f"the backup {step.backup}"
+        copy = self._read_again(Precondition(kind="rows", subject=subject, sql=sql, expected=""))
+        return copy, copy.but(subject=f"the rows of {step.relation} ({step.scope})", sql=source)
+
+    def _read_again(self, pin: Precondition) -> Precondition:
+        with self._ports.reader() as warehouse:
+            return pin.but(expected=rows_digest(warehouse.rows(str(pin.sql))))
+
+    def _tidy(self, index: int) -> None:
+        ended = self._execution.journal[index].state != "started"
+        if ended and isinstance(self._plan.steps[index], DbtRun):
+            self._ports.runner().forget(self._key(index))
+
+    def _note(self, index: int, record: StepRecord) -> None:
         journal = (*self._execution.journal[:index], record.but(at=utc_now()))
-        self._execution = self._execution.but(journal=journal, **pins)
+        self._execution = self._execution.but(journal=journal)
         self._journal(self._execution)

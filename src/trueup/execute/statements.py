@@ -59,6 +59,23 @@ def fingerprint(rows: Node, dialect: str) -> Node:
     return fill(template, hash=row_hash, rows=rows)
 
 
+def fingerprint_of(relation: Relation, where: str | None, dialect: str) -> str:
+    return render(fingerprint(scope(relation, where, dialect), dialect), dialect)
+
+
+def text_forms(dialect: str) -> str:
+    """A query whose result differs between sessions in which equal rows have unequal hashes."""
+    template = """select cast(timestamptz '2026-01-15 12:00+00' as text),
+        cast(timestamptz '2026-07-15 12:00+00' as text), cast(interval '1' day as text),
+        cast(cast(1 as double) / 3 as text), cast(cast('a' as blob) as text)"""
+    return render(fill(template), dialect)
+
+
+def inputs(step: ReplaceRows, dialect: str) -> list[Relation]:
+    tables = _parse(step.select, dialect, exp.Query).find_all(exp.Table)
+    return [Relation(database=t.catalog or None, namespace=t.db, name=t.name) for t in tables]
+
+
 def differs(left: Node, right: Node, dialect: str) -> str:
     """A query giving 0 when both hold the same rows, and otherwise 1."""
     template = (
@@ -69,16 +86,43 @@ def differs(left: Node, right: Node, dialect: str) -> str:
     return render(query, dialect)
 
 
-def save(step: SaveRows, dialect: str) -> list[str]:
+def current_role(dialect: str) -> str:
+    return render(exp.select(exp.CurrentUser()), dialect)
+
+
+def find_schema(of: Relation, dialect: str) -> str:
+    template = """select 1 from information_schema.schemata
+        where schema_name = $schema and catalog_name = coalesce($database, current_database())"""
+    return render(fill(template, schema=of.namespace, database=of.database), dialect)
+
+
+def create_schema(of: Relation, dialect: str) -> str:
     # PostgreSQL takes no database in CREATE SCHEMA; DuckDB needs it for an attached one.
-    database = step.backup.database if dialect == "duckdb" else None
-    schema = exp.Table(db=name(step.backup.namespace), catalog=name(database) if database else None)
+    database = of.database if dialect == "duckdb" else None
+    schema = exp.Table(db=name(of.namespace), catalog=name(database) if database else None)
+    return render(exp.Create(kind="SCHEMA", this=schema, exists=True), dialect)
+
+
+def save(step: SaveRows, dialect: str) -> str:
     rows = scope(step.relation, step.where, dialect)
-    statements = [
-        exp.Create(kind="SCHEMA", this=schema, exists=True),
-        exp.Create(kind="TABLE", this=table(step.backup), expression=rows),
+    return render(exp.Create(kind="TABLE", this=table(step.backup), expression=rows), dialect)
+
+
+def let_read(relation: Relation, role: str, dialect: str) -> list[str]:
+    schema = exp.Table(this=name(relation.namespace))
+    grants = [
+        exp.Grant(
+            privileges=[exp.GrantPrivilege(this=exp.var(privilege))],
+            kind=kind,
+            securable=on,
+            principals=[exp.GrantPrincipal(this=name(role))],
+        )
+        for privilege, kind, on in (
+            ("USAGE", "SCHEMA", schema),
+            ("SELECT", "TABLE", table(relation)),
+        )
     ]
-    return [render(statement, dialect) for statement in statements]
+    return [render(grant, dialect) for grant in grants]
 
 
 def replace(step: ReplaceRows, dialect: str) -> list[str]:

@@ -37,7 +37,7 @@ def plan_undo(plan: Plan, execution: Execution, ports: Ports) -> Plan:
             continue
         if position not in execution.left or position not in execution.saved:
             raise RefusedError(
-                f"{step.relation} could not be read after the run, so a later load cannot be "
+                f"{step.relation} was not read right after the run, so a later load cannot be "
                 f"ruled out. The saved rows are in {step.backup}."
             )
         restore, check = _restore(step, ports)

@@ -71,6 +71,7 @@ class _Reader:
         groups = (document.get("groups") or {}).values()
         self.groups = {group.get("name"): group.get("owner") for group in groups}
         self.project: str = metadata.get("project_name") or self._project(metadata)
+        self.run_hooks = _run_hooks(self.nodes)
 
     def _project(self, metadata: Node) -> str:
         """Before v10 the project's name is there only as its MD5."""
@@ -112,6 +113,7 @@ class _Reader:
             raw_sql=node.get("raw_code") or node.get("raw_sql") or "",
             sql=_compiled(node),
             hooks=tuple(hook["sql"] if isinstance(hook, dict) else hook for hook in hooks),
+            run_hooks=self.run_hooks if kind == "model" else (),
             column_docs={name: column.get("description") or "" for name, column in columns.items()},
             sensitive_columns=tuple(k for k, v in columns.items() if properties.is_sensitive(v)),
             unique_key=properties.unique_key(node),
@@ -186,6 +188,12 @@ def macros_used(macros: dict[str, Node], nodes: list[Node]) -> list[Node]:
                 found[id] = macros[id]
                 pending.append(macros[id])
     return list(found.values())
+
+
+def _run_hooks(nodes: dict[str, Node]) -> tuple[str, ...]:
+    """A package's hooks run with every dbt run too. Their ids end like `shop-on-run-end-0`."""
+    found = (re.fullmatch(r"operation\.([^.]+)\..*(on-run-(?:start|end))-\d+", id) for id in nodes)
+    return tuple(sorted({f"the {hook[2]} hook of {hook[1]}" for hook in found if hook}))
 
 
 def _parents(node: Node) -> tuple[str, ...]:

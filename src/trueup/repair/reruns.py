@@ -1,5 +1,6 @@
 """A rebuild as a plan that an owner can approve."""
 
+from collections.abc import Iterator
 from datetime import date
 
 from sqlglot import exp
@@ -17,13 +18,14 @@ from trueup.domain.plans import (
     Step,
 )
 from trueup.graph.trees import ref
-from trueup.lab.compare import yardstick
+from trueup.lab.compare import shared_columns, yardstick
 from trueup.lab.findings import Code
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import UNDATED
+from trueup.lab.reconcile import after_next_run
 from trueup.lab.words import days_in_words, listed
 from trueup.repair.fixes import Outcome
-from trueup.repair.rebuild import Rebuild, UnsafeError, project
+from trueup.repair.rebuild import Projection, Rebuild, UnsafeError, project
 from trueup.repair.rerun_checks import built, preconditions, rehearse
 from trueup.sql.build import Node, col, fill, render
 
@@ -52,7 +54,7 @@ def rerun(lab: Lab, code: Code, incident: Incident, serial: str) -> Outcome:
         pinned = tuple(preconditions(lab, code, projection, incident))
     except UnsafeError as error:
         return Outcome(notes=(f"No rerun: {error}, so rebuilding it would lose history.",))
-    steps = _steps(lab, projection.rebuilds, serial)
+    steps = _steps(lab, code, projection, serial)
     replaced = sorted(
         {
             day
@@ -98,7 +100,8 @@ def _scope(lab: Lab, model: str, days: tuple[date, ...]) -> tuple[Node | None, s
     return where, days_in_words(days) if where else "all rows"
 
 
-def _steps(lab: Lab, rebuilds: list[Rebuild], serial: str) -> list[Step]:
+def _steps(lab: Lab, code: Code, projection: Projection, serial: str) -> list[Step]:
+    rebuilds = projection.rebuilds
     steps: list[Step] = []
     for number, rebuild in enumerate(rebuilds):
         asset = lab.graph[rebuild.model]
@@ -109,7 +112,7 @@ def _steps(lab: Lab, rebuilds: list[Rebuild], serial: str) -> list[Step]:
             and asset.id in lab.catalog
             and changes
         ):
-            where, words = _scope(lab, asset.id, rebuild.days)
+            where, words = _scope(lab, asset.id, rebuild.days)  # which include `replace`
             backup = (
                 f"{asset.relation.name.encode()[:36].decode(errors='ignore')}_{serial}_{number}"
             )
@@ -132,10 +135,51 @@ def _steps(lab: Lab, rebuilds: list[Rebuild], serial: str) -> list[Step]:
         stage[model] = max((stage[m] + bool(by_model[m].replace) for m in above), default=0)
     for current in sorted(set(stage.values())):
         now = [rebuild for rebuild in rebuilds if stage[rebuild.model] == current]
-        if run := tuple(rebuild.model for rebuild in now if rebuild.run):
-            steps.append(DbtRun(assets=run, selectors=tuple(map(lab.graph.selector, run))))
+        if run := [rebuild for rebuild in now if rebuild.run]:
+            steps.append(_dbt_run(lab, code, projection, run))
         steps += [_replacement(lab, rebuild) for rebuild in now if rebuild.replace]
     return steps
+
+
+def _dbt_run(lab: Lab, code: Code, projection: Projection, rebuilds: list[Rebuild]) -> DbtRun:
+    models = tuple(rebuild.model for rebuild in rebuilds)
+    lasting = [text for one in rebuilds for text in _lasting(lab, code, projection, one)]
+    return DbtRun(
+        assets=models,
+        selectors=tuple(map(lab.graph.selector, models)),
+        stateless=tuple(one.model for one in rebuilds if _replaces_no_rows(lab, one)),
+        lasting=tuple(dict.fromkeys(lasting)),
+    )
+
+
+def _replaces_no_rows(lab: Lab, rebuild: Rebuild) -> bool:
+    asset = lab.graph[rebuild.model]
+    unchanged = asset.is_incremental and not rebuild.days
+    return not asset.holds_rows or asset.id not in lab.catalog or unchanged
+
+
+def _lasting(lab: Lab, code: Code, projection: Projection, rebuild: Rebuild) -> Iterator[str]:
+    """What running the model does that putting its saved rows back would not reverse."""
+    model = rebuild.model
+    asset, label = lab.graph[model], lab.label(model)
+    yield from (f"it runs {hook}" for hook in asset.run_hooks)
+    if any(hook.strip() for hook in asset.hooks):
+        yield f"it runs the hooks of {label}"
+    if not asset.holds_rows:
+        return
+    if model not in lab.catalog:
+        yield f"it creates {label}"
+    elif asset.is_incremental:
+        # Where the run can be foreseen, every period that it changes is among the saved ones.
+        whole = bool(rebuild.days) and _scope(lab, model, rebuild.days)[0] is None
+        if not whole and not after_next_run(
+            lab, lab.for_code(code.edited(incremental=True)), model
+        ):
+            yield f"it may rewrite rows of {label} outside the saved periods"
+    elif asset.sql:
+        held, given = lab.catalog[model], projection.world.describe(ref(model, "sql"))
+        if not len(held) == len(given) == len(shared_columns(lab, held, given)):
+            yield f"it changes the columns of {label}, so that the saved rows no longer fit"
 
 
 def _replacement(lab: Lab, rebuild: Rebuild) -> ReplaceRows:
