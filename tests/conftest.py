@@ -12,10 +12,12 @@ import pytest
 from psycopg import sql
 from services.postgres_server import Database, running_server
 
+from trueup.app.config import REDIRECTS
+
 
 def pytest_configure() -> None:
     # A git hook's GIT_DIR or a developer's DBT_TARGET would point tests at the wrong project.
-    for name in [name for name in os.environ if name.startswith(("GIT_", "DBT_"))]:
+    for name in [name for name in os.environ if name.startswith(("GIT_", "DBT_", *REDIRECTS))]:
         del os.environ[name]
     os.environ.update(
         PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -47,5 +49,6 @@ def postgres(postgres_server: Database) -> Iterator[Database]:
     name = sql.Identifier(database.dbname)
     with psycopg.connect(postgres_server.url, autocommit=True) as admin:
         admin.execute(sql.SQL("create database {}").format(name))
-        yield database
+    yield database
+    with psycopg.connect(postgres_server.url, autocommit=True) as admin:
         admin.execute(sql.SQL("drop database {} with (force)").format(name))

@@ -1,10 +1,12 @@
 import json
+from datetime import datetime, timedelta
 
 import duckdb
 import pytest
 from control.shop import Shop
 
 from trueup.cli import run
+from trueup.domain import base
 
 
 @pytest.fixture
@@ -22,8 +24,26 @@ def shop(request, tmp_path, monkeypatch):
         duckdb.connect(target["path"]).close()
     (tmp_path / "shop").mkdir()
     shop = Shop(tmp_path / "shop")
+    monkeypatch.setenv("TRUEUP_TOKEN", "")  # so that it is unset again afterwards
     shop.create(target)
     return shop
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock(hours=3)` moves time on, for every module that has asked what time it is."""
+    ahead = [timedelta()]
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + ahead[0]
+
+    def advance(**amount):
+        ahead[0] += timedelta(**amount)
+
+    monkeypatch.setattr(base, "datetime", Later)
+    return advance
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """A small dbt project whose `sales` table lacks rows of one day, and plans that mend it."""
 
 import json
+import os
+import secrets
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +10,16 @@ from typing import Any
 
 import pytest
 
+from trueup.app.code import ProjectCode
+from trueup.app.incidents import view
+from trueup.app.proposing import save_update
+from trueup.app.tokens import create_token
+from trueup.app.tracking import Update
 from trueup.app.workspace import Workspace
 from trueup.connectors.warehouses import open_writer
+from trueup.domain.access import ROLES, Identity
 from trueup.domain.assets import Relation
+from trueup.domain.base import utc_now
 from trueup.domain.incidents import Cause, Evidence, Incident, Symptom
 from trueup.domain.plans import (
     Check,
@@ -86,7 +95,14 @@ class Shop:
         subprocess.run(["git", "-c", "user.name=Test", *arguments], cwd=self.folder, check=True)
 
     def become(self, person: str) -> None:
+        """With a shared store that takes a token, which the first person's token can make."""
         self.git("config", "user.email", person)
+        if not os.environ.get("TRUEUP_STORE_URL"):
+            return
+        admin = Identity(name=OWNER, via="token", scopes=ROLES["admin"])
+        with Workspace(self.folder, who=admin) as workspace:
+            made = create_token(workspace, secrets.token_hex(4), role="admin", person=person)
+        os.environ["TRUEUP_TOKEN"] = made[1]
 
     def sql(self, *statements: str) -> None:
         with self.open() as workspace:
@@ -135,6 +151,22 @@ class Shop:
                 tx.save_incident(incident)
             return tx.save_proposal(proposal).id
 
+    def offer(self, **changes: Any) -> Incident:
+        """As a scan does it, so that levels, deadlines and policies apply."""
+        proposal = Proposal(
+            kind="rerun",
+            title="Rebuild 2 March",
+            assets=(ASSET,),
+            plan=self.plan(),
+            rehearsal=Rehearsal(passed=True),
+        ).but(**changes)
+        fresh = Incident(
+            summary="sales ran early", symptoms=(), cause=Cause(kind="early_run", asset=ASSET)
+        )
+        with self.open() as workspace, workspace.store.transaction() as tx:
+            update = Update(next(iter(tx.incidents(open_only=True)), fresh), [proposal])
+            return view(tx, save_update(workspace, tx, update, ProjectCode(workspace, utc_now())))
+
     def propose_edits(self, edits: tuple[Edit, ...] = EDITS) -> str:
         plan = self.plan(steps=(WriteFiles(edits=edits),))
         return self.propose(kind="code_change", plan=plan, diff="+where amount > 0\n")
@@ -145,7 +177,7 @@ class Shop:
 
     def actions(self) -> list[str]:
         with self.open() as workspace, workspace.store.transaction() as tx:
-            return [entry.action for entry in tx.audit_log()]
+            return [e.action for e in tx.audit_log() if e.action != "token.created"]
 
 
 on_both = pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 from faults.shop import Shop
@@ -22,7 +23,7 @@ def shop(_built):
     shutil.rmtree(shop.folder)
     shutil.copytree(root / "healthy", shop.folder, ignore=shutil.ignore_patterns("dbt"))
     shutil.move(root / "cache", shop.folder / ".trueup" / "dbt")
-    return shop
+    return replace(shop)
 
 
 @pytest.fixture

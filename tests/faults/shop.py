@@ -23,6 +23,7 @@ MARTS = ("sales", "revenue_daily", "customer_value", "deliveries", "visits_daily
 class Shop:
     folder: Path
     database: DuckDB | Postgres
+    rehearses: bool = True
 
     @classmethod
     def create(cls, folder, postgres=None):
@@ -44,6 +45,10 @@ class Shop:
         shop.configure()
         assert shop.dbt("build") == 0
         return shop
+
+    def explain_only(self):
+        """Rehearsals take dbt's time, and are tested with the whole loop."""
+        self.rehearses = False
 
     def configure(self, level=2, more=""):
         domain = f"domains:\n  default:\n    owners: [{OWNER}]\n    level: {level}\n"
@@ -88,7 +93,7 @@ class Shop:
 
     def scan(self, as_of=data.NOW):
         with Workspace(self.folder) as workspace:
-            return scan(workspace, as_of.replace(tzinfo=UTC))
+            return scan(workspace, as_of.replace(tzinfo=UTC), rehearse=self.rehearses)
 
     def approve(self, proposal):
         with Workspace(self.folder) as workspace:

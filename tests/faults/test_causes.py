@@ -6,7 +6,7 @@ from faults.catalogue import FAULTS, SCHEMA_FAULTS
 
 def assert_diagnosed(shop, fault):
     if fault.repairable:
-        shop.configure(level=1)  # explain only: rehearsals are tested with the whole loop
+        shop.explain_only()
     report = shop.scan()
     found = [(i.cause.kind, i.cause.asset, i.cause.column) for i in report.incidents]
     assert found == [(fault.kind, fault.asset, fault.column)], [i.summary for i in report.incidents]

@@ -78,7 +78,7 @@ def test_two_causes_make_two_incidents(new_shop, pair):
     faults = [FAULTS[name] for name in pair]
     new_shop.sql(*(fault.sql for fault in faults))
     new_shop.rebuild()
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     found = {(i.cause.kind, i.cause.asset, i.cause.column) for i in new_shop.scan().incidents}
     assert found == {(fault.kind, fault.asset, fault.column) for fault in faults}
 
@@ -86,14 +86,14 @@ def test_two_causes_make_two_incidents(new_shop, pair):
 def test_a_fault_that_has_lasted_for_weeks_is_not_learned(new_shop):
     new_shop.sql("update raw.orders set amount = amount * 100 where ordered_at >= '2026-04-28'")
     new_shop.rebuild()
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     (incident,) = new_shop.scan().incidents
     assert (incident.cause.asset, str(incident.cause.since.date())) == (ORDERS, "2026-04-28")
 
 
 def test_a_young_table_is_not_called_healthy(new_shop):
     new_shop.sql("delete from raw.app_visits where visited_at < '2026-05-15'")
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     assert any("Not enough history" in n and "app_visits" in n for n in new_shop.scan().notes)
 
 

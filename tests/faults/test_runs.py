@@ -26,7 +26,7 @@ def causes(report):
 
 def test_late_rows_behind_a_watermark_are_an_early_run(new_shop):
     build_without(new_shop, AFTERNOON)
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     (incident,) = new_shop.scan().incidents
     assert incident.cause.kind == "early_run"
     assert {symptom.asset for symptom in incident.symptoms} >= {SALES, "model.webshop.deliveries"}
@@ -75,7 +75,7 @@ def test_a_run_that_is_not_due_yet_is_no_fault(new_shop, since):
 
 def test_a_model_that_nobody_runs_any_more_is_a_run_failure(new_shop):
     new_shop.sql("delete from marts.sales where order_date >= '2026-05-17'")
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     assert causes(new_shop.scan()) == [("run_failure", SALES)]
 
 
@@ -92,7 +92,7 @@ def test_rows_that_a_model_took_twice_are_its_own_fault(new_shop):
     new_shop.sql(
         "insert into marts.sales select * from marts.sales where order_date = '2026-05-18'"
     )
-    new_shop.configure(level=1)
+    new_shop.explain_only()
     assert causes(new_shop.scan()) == [("duplicate_rows", SALES)]
 
 

@@ -7,9 +7,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -20,6 +20,7 @@ class Database:
     user: str
     password: str
     dbname: str
+    restart: Callable[[], None] | None = None  # as after a crash: no shutdown, then recovery
 
     @property
     def url(self) -> str:
@@ -78,8 +79,12 @@ def running_server() -> Iterator[Database]:
                 "unix_socket_directories = ''\ntimezone = 'UTC'\nfsync = off\n"
             )
         run("pg_ctl", "--wait", "--log=log", "start")
+
+        def restart() -> None:
+            run("pg_ctl", "--wait", "--log=log", "--mode=immediate", "restart")
+
         try:
-            yield server
+            yield replace(server, restart=restart)
         finally:
             run("pg_ctl", "--mode=immediate", "stop")
 

@@ -3,7 +3,7 @@
 from trueup.app.code import ProjectCode
 from trueup.app.incidents import IncidentView, dismiss, view
 from trueup.app.outdated import draft
-from trueup.app.scan import save_update
+from trueup.app.proposing import save_update
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
 from trueup.domain.incidents import CLOSED
@@ -19,5 +19,6 @@ def accept(workspace: Workspace, id: str, reason: str = "") -> list[IncidentView
         closed = dismiss(workspace, id, reason, accept=True)
         if update is None:
             return [closed]
+        code = ProjectCode(workspace, utc_now())
         with workspace.store.transaction() as tx:
-            return [closed, view(tx, save_update(tx, update, ProjectCode(workspace, utc_now())))]
+            return [closed, view(tx, save_update(workspace, tx, update, code))]

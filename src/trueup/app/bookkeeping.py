@@ -1,6 +1,6 @@
 """What deciding and running share: ownership, audited refusals and an incident's status."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from trueup.app.workspace import Workspace
@@ -9,6 +9,7 @@ from trueup.domain.errors import RefusedError
 from trueup.domain.incidents import CLOSED, Incident, IncidentStatus
 from trueup.domain.plans import Proposal
 from trueup.domain.records import Receipt
+from trueup.domain.tasks import Task
 from trueup.gate import rules
 from trueup.store.transaction import Transaction
 
@@ -25,15 +26,24 @@ class Decision(Frozen):
     proposal: Proposal
     incident: Incident
     receipt: Receipt | None = None
+    task: Task | None = None
 
 
 def look_up(workspace: Workspace, proposal_id: str) -> tuple[Proposal, rules.Ownership]:
     """Ownership may need dbt to compile, which is too slow to do inside a transaction."""
-    with workspace.store.transaction() as tx:
+    with workspace.store.reading() as tx:
         proposal = tx.proposal(proposal_id)
-        assets = rules.touched(proposal, tx.incident(proposal.incident))
+        incident = tx.incident(proposal.incident)
+    return proposal, ownership_of(workspace, proposal, incident)
+
+
+def ownership_of(workspace: Workspace, proposal: Proposal, incident: Incident) -> rules.Ownership:
+    return owners_of(workspace, rules.touched(proposal, incident))
+
+
+def owners_of(workspace: Workspace, assets: Collection[str]) -> rules.Ownership:
     unowned = tuple(sorted(asset for asset in assets if not workspace.domains_of([asset])))
-    return proposal, rules.Ownership(domains=workspace.domains_of(assets), unowned=unowned)
+    return rules.Ownership(domains=workspace.domains_of(assets), unowned=unowned)
 
 
 @contextmanager

@@ -14,9 +14,18 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from trueup.app.declared import Checks
 from trueup.domain.checks import DeclaredCheck
 from trueup.domain.errors import InputError, suggest
+from trueup.domain.freezes import Freeze
 from trueup.domain.settings import AssetSettings, Domain, ScanSettings, Settings, TimeZone, Word
 
 FILE_NAME = "trueup.yml"
+# The environment's say in which store, credentials and keys a project uses.
+REDIRECTS = (
+    "TRUEUP_STORE_URL",
+    "TRUEUP_TOKEN",
+    "TRUEUP_WRITE_PROFILES_DIR",
+    "TRUEUP_KEYS_DIR",
+    "TRUEUP_CHECKPOINTS_DIR",
+)
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 
@@ -132,7 +141,9 @@ def _problem(error: ErrorDetails) -> str:
                 "assets": AssetSettings,
                 "checks": DeclaredCheck,
             }
-            known = list((sections[where[0]] if len(where) > 1 else Config).model_fields)
+            section = sections[where[0]] if len(where) > 1 else Config
+            fields = (Freeze if where[2:3] == ("freezes",) else section).model_fields
+            known = [field.alias or name for name, field in fields.items()]
             hint = suggest(str(where[-1]), known) or f" The settings here are {', '.join(known)}."
             return f"unknown setting.{hint}"
         case "missing":

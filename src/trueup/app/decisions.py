@@ -9,78 +9,114 @@ from trueup.app.bookkeeping import (
     refusals_audited,
     settle,
 )
-from trueup.app.execution import abandon, execute
-from trueup.app.ports import ports_of
+from trueup.app.deadlines import enforce_deadlines
+from trueup.app.execution import abandon, outcome_of
+from trueup.app.granting import try_grant
+from trueup.app.notices import close_notices
+from trueup.app.performing import see_through
+from trueup.app.tasks import lock_name, move, queue_run
+from trueup.app.undoing import draft_undo
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
-from trueup.domain.errors import RefusedError
-from trueup.domain.plans import Proposal, WriteFiles
+from trueup.domain.errors import InputError, RefusedError, UnavailableError
+from trueup.domain.plans import Approval, Proposal
 from trueup.domain.records import Halt
-from trueup.execute.undo import plan_undo
-from trueup.gate import rules
+from trueup.domain.tasks import UNFINISHED, Trigger
+from trueup.gate import grants, rules
 from trueup.store.transaction import Transaction
 
 
 def approve(
-    workspace: Workspace, proposal_id: str, wait: bool = False, progress: Progress = quiet
+    workspace: Workspace,
+    proposal_id: str,
+    wait: bool = False,
+    progress: Progress = quiet,
+    digest: str | None = None,
 ) -> Decision:
-    """With `wait`, also runs a proposal approved earlier, or goes on with an interrupted one."""
+    """With `wait`, also runs a proposal approved earlier, or goes on with an interrupted one.
+
+    `digest` is the plan's as the owner saw it, or its first 12 characters or more.
+    """
+    enforce_deadlines(workspace)
     seen, ownership = look_up(workspace, proposal_id)
-    runs_now = wait or seen.kind == "code_change"
     with refusals_audited(workspace, "approve", seen.id), workspace.store.transaction() as tx:
-        _require_allowed(tx, workspace.actor, ownership)
         proposal = tx.proposal(seen.id)
+        _require_allowed(workspace, tx, proposal, ownership)
         if (proposal.plan, proposal.assets) != (seen.plan, seen.assets):
             raise RefusedError(f"A scan has just changed {seen.id}. Look at it again.")
+        if digest is not None:
+            _require_digest(proposal, digest)
         if not is_under_way(tx, proposal):
-            proposal = _grant(tx, proposal, workspace.actor, ownership)
-        elif not runs_now:
+            proposal = _say_yes(workspace, tx, proposal, ownership)
+        elif not (wait or _is_local(proposal)):
             raise RefusedError(
                 f"{seen.id} is already approved. Run it with `trueup approve {seen.id} --wait`."
             )
-        incident = settle(tx, proposal.incident)
-    if proposal.plan and runs_now:
-        return execute(workspace, proposal.id, progress)
-    return Decision(proposal=proposal, incident=incident)
+        decision = _decided(workspace, tx, proposal)
+    return _carry_out(workspace, decision, wait, progress)
 
 
 def reject(workspace: Workspace, proposal_id: str, reason: str = "") -> Decision:
-    """Also withdraws an approval that is unused, and gives up a plan that was interrupted."""
+    """Also withdraws an approval that is unused, and ends a plan at its next step."""
     seen, ownership = look_up(workspace, proposal_id)
+    actor = workspace.actor
     with refusals_audited(workspace, "reject", seen.id):
-        rules.require_owner(workspace.actor, ownership)
-        if seen.status == "running":
-            return abandon(workspace, seen.id, reason)
         with workspace.store.transaction() as tx:
+            rules.require_owner(workspace.who, ownership, of_all=False)
             proposal = tx.proposal(seen.id)
-            if tx.execution(proposal.id):
-                raise RefusedError(f"{seen.id} has run. `trueup undo {seen.id}` takes it back.")
-            if proposal.status not in ("pending", "approved"):
-                raise RefusedError(f"{seen.id} is {proposal.status}: there is nothing to reject.")
-            proposal = tx.save_proposal(proposal.but(status="rejected"))
-            tx.audit(workspace.actor, "proposal.rejected", proposal.id, {"reason": reason})
-            return Decision(proposal=proposal, incident=settle(tx, proposal.incident))
+            if proposal.status != "running":
+                if tx.execution(proposal.id):
+                    raise RefusedError(f"{seen.id} has run. `trueup undo {seen.id}` takes it back.")
+                if proposal.status not in ("pending", "approved"):
+                    raise RefusedError(
+                        f"{seen.id} is {proposal.status}: nothing is left to reject."
+                    )
+                proposal = tx.save_proposal(proposal.but(status="rejected"))
+                close_notices(tx, proposal.id, actor)
+            tx.audit(actor, "proposal.rejected", proposal.id, {"reason": reason})
+            at_work = None
+            for task in tx.tasks(*UNFINISHED, subject=proposal.id):
+                task = tx.save_task(task.but(cancelled_by=actor))
+                if workspace.store.is_locked(lock_name(task.id)):
+                    at_work = task
+                else:
+                    move(tx, task, "cancelled", f"{actor} rejected {seen.id}.", exit_status=1)
+            decision = Decision(
+                proposal=proposal, incident=settle(tx, proposal.incident), task=at_work
+            )
+        if proposal.status == "running" and not at_work:
+            return abandon(workspace, proposal.id, reason)
+        return decision
 
 
-def undo(workspace: Workspace, proposal_id: str, progress: Progress = quiet) -> Decision:
+def undo(
+    workspace: Workspace, proposal_id: str, progress: Progress = quiet, wait: bool = True
+) -> Decision:
     """Plans the way back as a proposal of its own, approves that as the actor, and runs it."""
     original, ownership = look_up(workspace, proposal_id)
+
+    def begun(tx: Transaction) -> Proposal | None:
+        undos = (p for p in tx.proposals(original.incident) if p.undoes == original.id)
+        return next((p for p in undos if p.status == "pending" or is_under_way(tx, p)), None)
+
     with refusals_audited(workspace, "undo", original.id):
+        with workspace.store.reading() as tx:
+            _require_allowed(workspace, tx, original.but(status="pending"), ownership)
+            proposal = begun(tx)
+        draft = proposal or draft_undo(workspace, original).but(domains=tuple(ownership.domains))
         with workspace.store.transaction() as tx:
-            _require_allowed(tx, workspace.actor, ownership)
-            proposal = _undo_under_way(tx, original)
-        if proposal is None:
-            draft = _draft_undo(workspace, original)
-            with workspace.store.transaction() as tx:
-                proposal = _undo_under_way(tx, original) or _grant(
-                    tx, tx.save_proposal(draft), workspace.actor, ownership
-                )
-    return execute(workspace, proposal.id, progress)
+            proposal = begun(tx) or tx.save_proposal(draft.but(id="", status="pending"))
+            if proposal.status == "pending":
+                proposal = _say_yes(workspace, tx, proposal, ownership)
+            decision = _decided(workspace, tx, proposal)
+    return _carry_out(workspace, decision, wait, progress)
 
 
 def stop(workspace: Workspace, reason: str = "") -> Halt:
-    """Anybody may stop, since that is always safe."""
-    with workspace.store.transaction() as tx:
+    """Open to agents and to people who own nothing, since stopping is always safe."""
+    store = workspace.store
+    with refusals_audited(workspace, "stop", store.project), store.transaction() as tx:
+        workspace.require("decide" if "decide" in workspace.who.scopes else "propose")
         halt = tx.halt() or Halt(by=workspace.actor, at=utc_now(), reason=reason)
         tx.set_halt(halt)
         tx.audit(workspace.actor, "halt.set", tx.project, {"reason": reason})
@@ -91,6 +127,7 @@ def resume(workspace: Workspace) -> Halt | None:
     """Lifts the halt and returns it; None if there was none."""
     actor, store = workspace.actor, workspace.store
     with refusals_audited(workspace, "resume", store.project), store.transaction() as tx:
+        workspace.require("decide")
         if not any(domain.is_owned_by(actor) for domain in workspace.config.domains.values()):
             raise RefusedError(f"{actor} owns no domain in trueup.yml. Ask an owner to resume.")
         if halt := tx.halt():
@@ -99,67 +136,63 @@ def resume(workspace: Workspace) -> Halt | None:
         return halt
 
 
-def _require_allowed(tx: Transaction, actor: str, ownership: rules.Ownership) -> None:
-    rules.require_owner(actor, ownership)
+def _require_allowed(
+    workspace: Workspace, tx: Transaction, proposal: Proposal, ownership: rules.Ownership
+) -> None:
+    rules.require_owner(workspace.who, ownership, of_all=False)
     rules.require_level(ownership)
-    rules.require_no_halt(tx.halt())
+    if proposal.plan:
+        rules.require_no_halt(tx.halt())
+    if proposal.status == "pending":
+        rules.require_thaw(proposal, ownership.domains, (), utc_now(), workspace.config.timezone)
 
 
-def _grant(tx: Transaction, proposal: Proposal, actor: str, ownership: rules.Ownership) -> Proposal:
+def _require_digest(proposal: Proposal, given: str) -> None:
+    digest = given.strip().lower().removeprefix("sha256:")
+    if len(digest) < 12:
+        raise InputError("Give at least the first 12 characters of the plan's digest.")
+    if not (proposal.plan and proposal.plan.digest.startswith(digest)):
+        raise RefusedError(f"The plan of {proposal.id} has another digest. Look at it again.")
+
+
+def _say_yes(
+    workspace: Workspace, tx: Transaction, proposal: Proposal, ownership: rules.Ownership
+) -> Proposal:
+    actor = workspace.actor
     rules.require_approvable(proposal, tx.incident(proposal.incident))
     if proposal.plan is None:
         tx.audit(actor, "proposal.done_by_owner", proposal.id, {"title": proposal.title})
         return tx.save_proposal(proposal.but(status="done"))
-    grant = tx.save_grant(rules.issue(proposal.id, proposal.plan, actor, ownership, utc_now()))
-    tx.audit(actor, "proposal.approved", proposal.id, grant.model_dump(mode="json"))
-    return tx.save_proposal(proposal.but(status="approved"))
+    mine = Approval(by=actor, digest=proposal.plan.digest, at=utc_now())
+    others = (a for a in proposal.approvals if a.by.casefold() != actor.casefold())
+    proposal = proposal.but(approvals=(*others, mine), domains=tuple(ownership.domains))
+    proposal = try_grant(workspace, tx, proposal, ownership, by=actor, local=_is_local(proposal))
+    if proposal.status == "pending":
+        details = {"digest": mine.digest, "domains": sorted(grants.approvers(proposal, ownership))}
+        tx.audit(actor, "proposal.approved_in_part", proposal.id, details)
+    return proposal
 
 
-def _undo_under_way(tx: Transaction, original: Proposal) -> Proposal | None:
-    undos = [p for p in tx.proposals(original.incident) if p.undoes == original.id]
-    return next((proposal for proposal in undos if is_under_way(tx, proposal)), None)
+def _is_local(proposal: Proposal) -> bool:
+    """Files are written where the owner is, not in a worker's checkout."""
+    return rules.edits_files(proposal)
 
 
-def _draft_undo(workspace: Workspace, original: Proposal) -> Proposal:
-    with workspace.store.transaction() as tx:
-        execution = tx.execution(original.id)
-        grant = tx.grant(original.id)
-    if original.kind == "code_change" and _is_committed(workspace, original):
-        raise RefusedError(f"{original.id} has been committed. Take it back with `git revert`.")
-    if original.kind == "undo":
-        raise RefusedError("An undo is not undone. Run `trueup scan` to be offered the fix again.")
-    if not (original.plan and execution and grant):
-        raise RefusedError(f"trueup has not run {original.id}, so there is nothing to undo.")
-    if original.status == "running":
-        raise RefusedError(
-            f"{original.id} has not finished. Go on with `trueup approve {original.id} --wait`, "
-            f"or give it up with `trueup reject {original.id}`; then undo it."
-        )
-    if original.status not in ("approved", "done", "failed", "superseded"):
-        raise RefusedError(f"{original.id} is {original.status}, so there is nothing to undo.")
-    if grant.digest != original.plan.digest:
-        raise RefusedError(f"The stored plan of {original.id} is not the one that ran.")
-    return Proposal(
-        incident=original.incident,
-        kind="undo",
-        title=f"Undo {original.id}: {original.title}",
-        assets=original.assets,
-        fix_class="undo",
-        plan=plan_undo(original.plan, execution, ports_of(workspace)),
-        undoes=original.id,
-    )
+def _decided(workspace: Workspace, tx: Transaction, proposal: Proposal) -> Decision:
+    task = None
+    if is_under_way(tx, proposal):
+        trigger = Trigger(source="command", by=workspace.actor, target=workspace.target)
+        task = queue_run(tx, proposal.id, trigger, _is_local(proposal))
+    return Decision(proposal=proposal, incident=settle(tx, proposal.incident), task=task)
 
 
-def _is_committed(workspace: Workspace, proposal: Proposal) -> bool:
-    if proposal.status == "done":
-        return True
-    if proposal.status != "approved" or not proposal.plan or not workspace.git.present:
-        return False
-    steps = [step for step in proposal.plan.steps if isinstance(step, WriteFiles)]
-    # Line endings aside, since git may convert them on the way in.
-    return any(
-        (committed := workspace.git.read("HEAD", edit.path)) is not None
-        and committed.splitlines() == edit.after.splitlines()
-        for step in steps
-        for edit in step.edits
-    )
+def _carry_out(
+    workspace: Workspace, decision: Decision, wait: bool, progress: Progress
+) -> Decision:
+    if not decision.task or not (wait or decision.task.local):
+        return decision
+    task = see_through(workspace, decision.task.id, progress)
+    if ended := outcome_of(workspace, decision.proposal.id):
+        return ended.but(task=task)
+    errors = {1: RefusedError, 2: InputError}
+    raise errors.get(task.exit_status or 3, UnavailableError)(task.outcome)

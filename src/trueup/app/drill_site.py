@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from trueup.app.config import FILE_NAME
+from trueup.app.config import FILE_NAME, REDIRECTS
 from trueup.app.workspace import Workspace
 from trueup.connectors.dbt_files import read_tree
 from trueup.connectors.dbt_process import Outcome, invoke
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from trueup.connectors.scratch_duckdb import DuckDBScratch
     from trueup.connectors.scratch_postgres import PostgresScratch
 
-# These would lead the copy back to the user's own store or artifacts.
-_OUTSIDE = ("TRUEUP_STORE_URL", "DBT_TARGET_PATH", "DBT_ENGINE_TARGET_PATH")
+# These would lead the copy back to the user's own store, credentials, keys or artifacts.
+_OUTSIDE = (*REDIRECTS, "DBT_TARGET_PATH", "DBT_ENGINE_TARGET_PATH")
 _SETTINGS = {"timezone", "holidays", "vars", "scan", "assets"}
 _ESCAPES = re.compile(
     rb"""materialized['"]?\s*[=:]\s*['"]?external\b|\bcopy\s[^;]{1,2000}?\sto\s+\\?['"{]"""

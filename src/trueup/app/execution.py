@@ -14,6 +14,7 @@ from trueup.app.bookkeeping import (
 )
 from trueup.app.config import load_config
 from trueup.app.facts import propose_facts
+from trueup.app.notices import close_notices, escalate, named, post_for_review
 from trueup.app.ports import ports_of
 from trueup.app.receipts import issue_receipt, receipts
 from trueup.app.workspace import Workspace
@@ -21,47 +22,51 @@ from trueup.domain.base import utc_now
 from trueup.domain.errors import BusyError, RefusedError, StaleError, UnavailableError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.plans import Plan, Proposal, ProposalStatus
-from trueup.domain.records import Execution, Grant, Verdict
+from trueup.domain.records import Execution, Grant, Receipt, Verdict
 from trueup.execute.checks import measure_before
 from trueup.execute.ports import Ports
 from trueup.execute.preconditions import require_ready, require_unmoved
 from trueup.execute.run import Run
-from trueup.gate import rules
+from trueup.gate import grants, rules
 from trueup.store.locks import Confirm
 from trueup.store.transaction import Transaction
 
 
-def runnable(workspace: Workspace) -> list[Proposal]:
-    """What a worker should run now: nothing while the halt holds."""
-    with workspace.store.transaction() as tx:
-        waiting = [] if tx.halt() else tx.proposals_in("approved", "running")
-        return [proposal for proposal in waiting if is_under_way(tx, proposal)]
+def execute(
+    workspace: Workspace,
+    proposal_id: str,
+    progress: Progress = quiet,
+    output: Progress = quiet,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Decision:
+    """Runs an approved proposal, or goes on with one that was interrupted.
 
-
-def execute(workspace: Workspace, proposal_id: str, progress: Progress = quiet) -> Decision:
-    """Runs an approved proposal, or goes on with one that was interrupted."""
+    `checkpoint` is called between steps. It raises StaleError to end the plan there, and
+    UnavailableError to leave the rest for later.
+    """
     with refusals_audited(workspace, "run", proposal_id), ExitStack() as held:
         confirm_lock = _lock(workspace, proposal_id, held, progress)
+        if ended := outcome_of(workspace, proposal_id):  # by another process, or before a crash
+            return ended
         proposal, ownership = look_up(workspace, proposal_id)
-        with workspace.store.transaction() as tx:
+        with workspace.store.reading() as tx:
             grant, execution = tx.grant(proposal.id), tx.execution(proposal.id)
-            if execution and execution.verdict:  # another process ran it while this one waited
-                receipt = receipts(workspace, proposal.id)[-1].receipt
-                incident = tx.incident(proposal.incident)
-                return Decision(proposal=proposal, incident=incident, receipt=receipt)
+            incident = tx.incident(proposal.incident)
         plan = proposal.plan
         if not (plan and grant and proposal.status in ("approved", "running")):
             raise RefusedError(f"{proposal.id} is {proposal.status}, with no approval to run on.")
 
         def boundary() -> None:
             confirm_lock()
-            with workspace.store.transaction() as tx:
+            checkpoint()
+            with workspace.store.reading() as tx:
                 rules.require_no_halt(tx.halt())
             if load_config(workspace.folder).domains != workspace.config.domains:
                 raise UnavailableError("The domains in trueup.yml changed while the plan ran.")
-            rules.require_valid(grant, plan, ownership, utc_now())
+            grants.require_valid(grant, proposal, incident, ownership, utc_now())
 
         def journal(execution: Execution) -> None:
+            confirm_lock()  # whoever has taken over keeps the journal now
             number, record = len(execution.journal), execution.journal[-1]
             with workspace.store.transaction() as tx:
                 if (stored := tx.execution(proposal.id)) and stored.verdict:
@@ -72,21 +77,37 @@ def execute(workspace: Workspace, proposal_id: str, progress: Progress = quiet) 
             if record.state == "started":
                 progress(f"Step {number} of {len(plan.steps)}: {record.summary}")
 
-        ports, resumed = ports_of(workspace), execution is not None
+        ports, resumed = ports_of(workspace, output), execution is not None
         try:
+            _require_same_target(proposal, plan, ports)
             if execution is None:
+                zone = workspace.config.timezone
+                rules.require_thaw(proposal, ownership.domains, grant.by_policy, utc_now(), zone)
                 progress(f"Checking that {proposal.id} still fits the project and the data")
                 execution = _begin(workspace, proposal, plan, grant, boundary)
             else:
                 progress(f"Going on with {proposal.id}, which was interrupted")
-                _require_same_target(proposal, plan, ports)
             verdict = Run(plan, execution, ports, journal, boundary).to_the_end(resumed)
         except UnavailableError as error:
             state = "is unfinished" if execution else "has not started, and is still approved"
             raise UnavailableError(
                 f"{error} {proposal.id} {state}: `trueup approve {proposal.id} --wait` goes on."
             ) from None
+        confirm_lock()
         return _conclude(workspace, proposal.id, verdict)
+
+
+def outcome_of(workspace: Workspace, proposal_id: str) -> Decision | None:
+    """How a plan ended, if it has."""
+    with workspace.store.reading() as tx:
+        proposal, execution = tx.proposal(proposal_id), tx.execution(proposal_id)
+        if not (execution and execution.verdict):
+            return None
+        incident = tx.incident(proposal.incident)
+    signed = receipts(workspace, proposal.id)[-1]
+    if signed.signature == "invalid":  # `untrusted` is normal for another machine's worker
+        raise RefusedError(f"{signed.problem} Run `trueup audit verify`.")
+    return Decision(proposal=proposal, incident=incident, receipt=signed.receipt)
 
 
 def abandon(workspace: Workspace, proposal_id: str, reason: str) -> Decision:
@@ -111,11 +132,11 @@ def _lock(workspace: Workspace, proposal_id: str, held: ExitStack, progress: Pro
 
 
 def _require_same_target(proposal: Proposal, plan: Plan, ports: Ports) -> None:
-    """A wrong --target is no reason to give up a plan that is half done."""
+    """A wrong --target is no reason to give up a plan."""
     try:
         require_unmoved(plan, (), ports)
     except StaleError as error:
-        raise RefusedError(f"{proposal.id} cannot go on here. {error} Check --target.") from None
+        raise RefusedError(f"{proposal.id} cannot run here. {error} Check --target.") from None
 
 
 def _begin(
@@ -134,9 +155,10 @@ def _begin(
     except StaleError as error:
         status: ProposalStatus = "expired" if utc_now() >= grant.expires_at else "superseded"
         with workspace.store.transaction() as tx:
-            tx.save_proposal(tx.proposal(proposal.id).but(status=status))
-            tx.audit(workspace.actor, f"proposal.{status}", proposal.id, {"reason": str(error)})
-            settle(tx, proposal.incident)
+            if (stored := tx.proposal(proposal.id)).status == "approved":
+                tx.save_proposal(stored.but(status=status))
+                tx.audit(workspace.actor, f"proposal.{status}", stored.id, {"reason": str(error)})
+                settle(tx, proposal.incident)
         advice = (
             f"Undoing {proposal.undoes} now could erase later work, so restore it by hand."
             if proposal.undoes
@@ -146,8 +168,9 @@ def _begin(
     with workspace.store.transaction() as tx:
         if tx.proposal(proposal.id) != proposal:
             raise RefusedError(f"{proposal.id} was rejected or changed just now, and was not run.")
+        rules.require_no_halt(tx.halt())
         now = utc_now()
-        tx.save_grant(rules.spend(grant, now))
+        tx.save_grant(grants.spend(tx.grant(proposal.id) or grant, now))
         tx.save_proposal(proposal.but(status="running"))
         tx.audit(workspace.actor, "run.started", proposal.id, {"digest": plan.digest})
         started = Execution(proposal=proposal.id, grant=grant.id, started_at=now, before=before)
@@ -168,7 +191,23 @@ def _conclude(workspace: Workspace, proposal_id: str, verdict: Verdict) -> Decis
         tx.audit(workspace.actor, f"run.{verdict.outcome}", saved.id, {"reason": verdict.reason})
         incident = _follow_up(tx, workspace.actor, saved, verdict)
         receipt = issue_receipt(workspace, tx, saved, proposal.plan, grant, execution, verdict)
+        _report(workspace, tx, receipt)
         return Decision(proposal=saved, incident=incident, receipt=receipt)
+
+
+def _report(workspace: Workspace, tx: Transaction, receipt: Receipt) -> None:
+    grant, incident = receipt.grant, receipt.incident
+    if receipt.verdict != "passed":
+        text = (
+            f"{receipt.proposal} ended {receipt.verdict}, and {incident} is open again. "
+            f"{receipt.reason} See {receipt.id}."
+        )
+        escalate(tx, named(workspace, grant.domains), receipt.proposal, incident, text)
+        return
+    close_notices(tx, incident, workspace.actor)
+    if unasked := [name for name, level in grant.by_policy.items() if level == 4]:
+        text = f"{receipt.proposal} ran unasked, and passed: {receipt.title}. Review {receipt.id}."
+        post_for_review(tx, named(workspace, unasked), receipt.id, incident, text)
 
 
 def _follow_up(tx: Transaction, actor: str, proposal: Proposal, verdict: Verdict) -> Incident:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trueup.app.bookkeeping import refusals_audited
+from trueup.app.bookkeeping import owners_of, refusals_audited
 from trueup.app.catalog import known_code
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
@@ -98,10 +98,9 @@ def decide_fact(
     actor = workspace.actor
     with workspace.store.transaction() as tx:
         fact = tx.fact(id)
-    domains = workspace.domains_of([fact.asset])
-    ownership = rules.Ownership(domains=domains, unowned=() if domains else (fact.asset,))
+    ownership = owners_of(workspace, [fact.asset])
     with refusals_audited(workspace, "fact", fact.id), workspace.store.transaction() as tx:
-        rules.require_owner(actor, ownership)
+        rules.require_owner(workspace.who, ownership)
         fact = tx.fact(id)
         if fact.status == status:
             raise RefusedError(f"{fact.decided_by} has {status} {fact.id} already.")

@@ -4,12 +4,14 @@ from datetime import date
 
 from pydantic import computed_field
 
-from trueup.app.bookkeeping import refusals_audited
+from trueup.app.bookkeeping import owners_of, refusals_audited
 from trueup.app.labs import shelf
+from trueup.app.notices import close_notices
 from trueup.app.workspace import Workspace
 from trueup.domain.errors import RefusedError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.plans import Proposal
+from trueup.domain.steps import StepInfo, describe
 from trueup.gate import rules
 from trueup.store.transaction import Transaction
 
@@ -21,6 +23,11 @@ class ProposalView(Proposal):
     @property
     def digest(self) -> str | None:
         return self.plan.digest if self.plan else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def steps(self) -> tuple[StepInfo, ...]:
+        return describe(self.plan) if self.plan else ()
 
 
 class IncidentView(Incident):
@@ -42,7 +49,7 @@ def incidents(
     workspace: Workspace, id: str | None = None, closed: bool = False
 ) -> list[IncidentView]:
     _ = workspace.config
-    with workspace.store.transaction() as tx:
+    with workspace.store.reading() as tx:
         found = [tx.incident(id)] if id else tx.incidents(open_only=not closed)
         return [view(tx, incident) for incident in found]
 
@@ -54,13 +61,10 @@ def dismiss(
     actor = workspace.actor
     with workspace.store.transaction() as tx:
         incident = tx.incident(id)
-    asset = incident.cause.asset
-    domains = workspace.domains_of([asset])
+    ownership = owners_of(workspace, [incident.cause.asset])
     action = "accept" if accept else "dismiss"
     with refusals_audited(workspace, action, incident.id), workspace.store.transaction() as tx:
-        rules.require_owner(
-            actor, rules.Ownership(domains=domains, unowned=() if domains else (asset,))
-        )
+        rules.require_owner(workspace.who, ownership)
         incident = tx.incident(id)
         if incident.status in (*CLOSED, "repairing"):
             raise RefusedError(f"{incident.id} is {incident.status}, so it cannot be dismissed.")
@@ -78,6 +82,7 @@ def dismiss(
         resolution = f"{how} by {actor}" + (f": {reason}" if reason else "")
         incident = tx.save_incident(incident.but(status="dismissed", resolution=resolution))
         tx.audit(actor, f"incident.{action}ed", incident.id, {"reason": reason})
+        close_notices(tx, incident.id, actor)
         return view(tx, incident)
 
 

@@ -36,7 +36,7 @@ def init(workspace: Workspace, owner: str | None = None) -> Initialised:
     path = workspace.folder / FILE_NAME
     created = not path.exists()
     if created:
-        text = TEMPLATE.format(owner=_owner(owner or workspace.actor))
+        text = TEMPLATE.format(owner=_owner(owner or workspace.git.user_email() or NOBODY))
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     owners = {owner for domain in workspace.config.domains.values() for owner in domain.owners}

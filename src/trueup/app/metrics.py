@@ -33,6 +33,7 @@ class Series(Frozen):
 
 def post(workspace: Workspace, points: Iterable[Mapping[str, Any]]) -> list[Posted]:
     """Stores all of the points or none. One for the same series and time replaces the old."""
+    workspace.require("metrics")
     given = list(islice(points, MAX_POINTS + 1))
     if not 0 < len(given) <= MAX_POINTS:
         raise InputError(f"Post from 1 to {MAX_POINTS:,} points at a time, such as {_EXAMPLE}.")

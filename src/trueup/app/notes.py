@@ -33,6 +33,7 @@ def add_note(
     replace: bool = False,
 ) -> Note:
     id, actor = _id(name), workspace.actor
+    workspace.require("propose")
     if kind not in KINDS:
         raise InputError(f"'{kind}' is not a kind of hop. Use one of: {', '.join(KINDS)}.")
     if deadline is not None and not _TIME.fullmatch(deadline):
@@ -93,6 +94,7 @@ def _id(name: str) -> str:
 def _require_say(workspace: Workspace, id: str) -> None:
     """Anyone may add a warning. Taking one away is for the people that it concerns."""
     note = next((note for note in notes(workspace) if note.asset == id), None)
+    workspace.require("propose")
     if note is None:
         return
     actor, people = workspace.actor.casefold(), [note.by, *note.owners]
@@ -103,8 +105,9 @@ def _require_say(workspace: Workspace, id: str) -> None:
         if "*" in domain.select or {id, *note.reads} & select(graph, domain.select):
             people += domain.owners
     with refusals_audited(workspace, "note", id):
+        workspace.require("decide")
         if actor not in map(str.casefold, people):
             raise RefusedError(
-                f"{workspace.actor} (git's user.email) may not change the note on {id}. "
+                f"{workspace.actor} may not change the note on {id}. "
                 f"Ask {' or '.join(dict.fromkeys(people))}."
             )

@@ -46,7 +46,7 @@ def follow(tracker: Tracker, incident: Incident) -> Update:
         return Update(incident.but(status="dismissed", resolution=resolution))
     outcome = widen(tracker.lab, tracker.code, incident.symptoms, FILE_NAME)
     incident = incident.but(notes=outcome.notes)
-    if outcome.proposal and tracker.level(incident) >= 2:
+    if outcome.proposal:
         diff = tracker.workspace.git.diff(edits_of(outcome.proposal))
         return Update(incident, [outcome.proposal.but(diff=diff)])
     written = [] if outcome.proposal else [p for p in earlier if p.status == "approved"]

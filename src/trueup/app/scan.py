@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
-from trueup.app.bookkeeping import Progress, quiet, settle
+from trueup.app.bookkeeping import Progress, quiet
 from trueup.app.checks import undecided, waits_for_a_check
 from trueup.app.code import ProjectCode
-from trueup.app.facts import cite_earlier, propose_facts
+from trueup.app.deadlines import enforce_deadlines
 from trueup.app.incidents import IncidentView, view
 from trueup.app.labs import Past, load_past, open_lab, shelf
 from trueup.app.outdated import follow, is_check_update
+from trueup.app.proposing import ACTOR, save_update
 from trueup.app.readings import record_readings, take_readings
 from trueup.app.tracking import Tracker, Update
 from trueup.app.workspace import Workspace
@@ -16,14 +17,11 @@ from trueup.detect.observe import Observation, observe
 from trueup.diagnose.investigate import investigate
 from trueup.domain.base import Frozen
 from trueup.domain.incidents import Incident
-from trueup.domain.plans import Proposal
 from trueup.graph.selectors import select
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
 from trueup.lab.words import listed, when
 from trueup.store.transaction import Transaction
-
-ACTOR = "trueup"
 
 
 class ScanReport(Frozen):
@@ -35,6 +33,7 @@ class ScanReport(Frozen):
     notes: tuple[str, ...]
     assets: int
     queries: int
+    task: str | None = None
 
     @property
     def exit_status(self) -> int:
@@ -42,9 +41,14 @@ class ScanReport(Frozen):
 
 
 def scan(
-    workspace: Workspace, as_of: datetime | None = None, progress: Progress = quiet
+    workspace: Workspace,
+    as_of: datetime | None = None,
+    progress: Progress = quiet,
+    rehearse: bool = True,
 ) -> ScanReport:
+    """Without `rehearse`, a fault is explained and no fix is worked out for it."""
     _ = workspace.config
+    enforce_deadlines(workspace)
     with workspace.lock():
         past = load_past(workspace)
         workspace.warehouse.rows("select 1")  # a warehouse that is down fails here, not inside dbt
@@ -62,14 +66,14 @@ def scan(
         broken = (o for o in undecided(lab).values() if o.status == "error")
         unreadable |= {f"the check {outcome.name}": outcome.detail for outcome in broken}
 
-        tracker = Tracker(workspace, lab, code, past)
+        tracker = Tracker(workspace, lab, code, past, rehearse)
         harmful = [f for f in diagnosis.findings if not (f.harmless or tracker.is_mended(f))]
         dismissed = [finding for finding in harmful if tracker.is_dismissed(finding)]
         updates = _track(tracker, [f for f in harmful if f not in dismissed], unreadable, progress)
         readings = take_readings(lab, seen)
         with workspace.store.transaction() as tx:
             record_readings(tx, lab.warehouse.identity, readings)
-            saved = [save_update(tx, update, code) for update in updates]
+            saved = [save_update(workspace, tx, update, code) for update in updates]
             for sha in tracker.fixes(diagnosis.findings):
                 tx.remember(shelf("commits", lab.warehouse.identity), sha, "fix")
             _remember(tx, lab, code, past, seen, diagnosis.findings, dismissed)
@@ -129,44 +133,6 @@ def _track(
             if update.incident.status != "resolved" or not waits_for_a_check(tracker.lab, incident):
                 updates.append(update)
     return updates
-
-
-def save_update(tx: Transaction, update: Update, code: ProjectCode) -> Incident:
-    is_new = not update.incident.id
-    if not is_new and (now := tx.incident(update.incident.id)).status in ("dismissed", "repairing"):
-        return now  # an owner decided while the scan ran
-    incident = tx.save_incident(cite_earlier(tx, update.incident))
-    if incident.status == "resolved":
-        propose_facts(tx, incident)
-    if is_new or incident.status == "resolved":
-        action = "incident.opened" if is_new else "incident.resolved"
-        tx.audit(
-            ACTOR, action, incident.id, {"cause": incident.cause.key, "summary": incident.summary}
-        )
-    for proposal in update.merged:
-        tx.save_proposal(tx.proposal(proposal.id).but(status="done", commit=code.head()))
-        tx.audit(ACTOR, "proposal.merged", proposal.id, {"commit": code.head()})
-
-    def identity(proposal: Proposal) -> tuple[str, object]:
-        return proposal.kind, proposal.plan.digest if proposal.plan else proposal.assets
-
-    wanted = {identity(proposal): proposal for proposal in update.proposals}
-    waiting = {proposal.id for proposal in update.waiting}
-    for old in tx.proposals(incident.id):
-        if old.status in ("pending", "approved") and old.id not in waiting:
-            if new := wanted.pop(identity(old), None):
-                tx.save_proposal(old.but(rehearsal=new.rehearsal, detail=new.detail))
-            elif old.plan or not waiting:
-                tx.save_proposal(old.but(status="superseded"))
-                tx.audit(ACTOR, "proposal.superseded", old.id)
-        elif old.status == "rejected" or (old.status == "done" and not old.plan):
-            wanted.pop(identity(old), None)  # answered already
-    for proposal in wanted.values():
-        saved = tx.save_proposal(proposal.but(incident=incident.id))
-        details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
-        tx.audit(ACTOR, "proposal.made", saved.id, details)
-    incident = settle(tx, incident.id)
-    return tx.save_incident(incident.but(status="awaiting_merge")) if waiting else incident
 
 
 def _remember(

@@ -39,6 +39,7 @@ class Tracker:
     lab: Lab
     code: ProjectCode
     past: Past
+    rehearses: bool = True
 
     def is_dismissed(self, finding: Finding) -> bool:
         id = self.past.dismissed.get(finding.cause.key)
@@ -109,7 +110,7 @@ class Tracker:
         rebuilds = cause.kind in ("early_run", "run_failure", "duplicate_rows")
         try:
             incident = incident.but(damage=damage(lab, finding))
-            if self.level(incident) < 2:
+            if not (self.rehearses and self.level(incident)):
                 return Update(incident)
             if rebuilds and lab.graph[cause.asset].kind == "model" and not finding.notes:
                 outcome = self._rerun(incident)
@@ -121,10 +122,12 @@ class Tracker:
 
     def gone(self, incident: Incident) -> Update:
         """Its cause no longer shows. It is over once no stored model bears its marks."""
+        written = [p for p in self.past.proposals[incident.id] if self._is_written(p)]
         changes = [
             proposal
-            for proposal in self.past.proposals[incident.id]
-            if proposal.status in ("pending", "approved") and self._is_written(proposal)
+            for proposal in written
+            if proposal.status in ("pending", "approved")
+            or (proposal.status == "expired" and proposal is written[-1])
         ]
         dirty = set(self.code.uncommitted())
         waiting = [p for p in changes if dirty & {edit.path for edit in edits_of(p)}]
@@ -144,8 +147,12 @@ class Tracker:
         return update
 
     def level(self, incident: Incident) -> int:
-        domains = self.workspace.domains_of([incident.cause.asset, *incident.blast_radius])
-        return max((domain.level for domain in domains.values()), default=1)
+        """The highest among the assets concerned. An asset in several domains has their lowest."""
+        holders = (
+            self.workspace.domains_of([asset]).values()
+            for asset in (incident.cause.asset, *incident.blast_radius)
+        )
+        return max((min(d.level for d in domains) for domains in holders if domains), default=1)
 
     def _rerun(self, incident: Incident) -> Outcome:
         earlier = self.past.proposals.get(incident.id, [])
@@ -158,8 +165,6 @@ class Tracker:
 
     def _update(self, incident: Incident, outcome: Outcome, more: list[Proposal]) -> Update:
         incident = incident.but(notes=(*incident.notes, *outcome.notes))
-        if self.level(incident) < 2:
-            return Update(incident)
         proposal = outcome.proposal
         if proposal and proposal.kind == "code_change":
             proposal = proposal.but(diff=self.workspace.git.diff(edits_of(proposal)))

@@ -12,9 +12,11 @@ from trueup.app.config import FILE_NAME, Config, load_config
 from trueup.connectors.dbt import Compiled, DbtProject
 from trueup.connectors.git import Git
 from trueup.connectors.warehouses import open_warehouse
+from trueup.domain.access import Identity, Scope
 from trueup.domain.errors import DbtError, InputError, UnavailableError
 from trueup.domain.ports import Warehouse
 from trueup.domain.settings import Domain
+from trueup.gate import rules
 from trueup.graph.graph import Graph
 from trueup.graph.manifest import read_manifest
 from trueup.graph.notes import with_notes
@@ -33,8 +35,13 @@ class Workspace:
     lock_wait = 60.0  # seconds
 
     def __init__(
-        self, project_dir: Path, profiles_dir: Path | None = None, target: str | None = None
+        self,
+        project_dir: Path,
+        profiles_dir: Path | None = None,
+        target: str | None = None,
+        who: Identity | None = None,
     ) -> None:
+        """Without `who`, it is whoever is at the command line."""
         self.folder = Path(project_dir).expanduser().resolve()
         if not (self.folder / "dbt_project.yml").is_file():
             raise InputError(
@@ -44,6 +51,15 @@ class Workspace:
         self._profiles_dir = profiles_dir
         self.target = target  # as asked for; None is the profile's own
         self._opened = ExitStack()
+        self._selected: dict[str, set[str]] = {}
+        if who:
+            self.who = who
+
+    def afresh(self, who: Identity, target: str | None = None) -> "Workspace":
+        """The same project and store, with its files and settings as they are now."""
+        other = Workspace(self.folder, self._profiles_dir, target or self.target, who)
+        other.store, other.store_url = self.store, self.store_url
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -91,8 +107,17 @@ class Workspace:
         return Git(self.folder)
 
     @cached_property
+    def who(self) -> Identity:
+        from trueup.app.tokens import identify
+
+        return identify(self)
+
+    @property
     def actor(self) -> str:
-        return self.git.user_email() or NOBODY
+        return self.who.name
+
+    def require(self, scope: Scope) -> None:
+        rules.require_scope(self.who, scope)
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -150,7 +175,7 @@ class Workspace:
 
         return checkpoints_of(self)
 
-    @property
+    @cached_property
     def store_url(self) -> str | None:
         return os.environ.get("TRUEUP_STORE_URL") or self.settings.store
 
@@ -167,5 +192,10 @@ class Workspace:
             name: domain
             for name, domain in self.config.domains.items()
             # "*" also holds what dbt does not know, and can be answered without compiling.
-            if wanted and ("*" in domain.select or wanted & select(self.graph, domain.select))
+            if wanted and ("*" in domain.select or wanted & self._held_by(name))
         }
+
+    def _held_by(self, name: str) -> set[str]:
+        if name not in self._selected:
+            self._selected[name] = set(select(self.graph, self.config.domains[name].select))
+        return self._selected[name]

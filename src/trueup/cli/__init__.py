@@ -23,7 +23,13 @@ MODULES = (
     "explain",
     "knowledge",
     "decisions",
+    "ladder",
+    "worker",
+    "tasks",
+    "tokens",
     "receipts",
+    "audit",
+    "keys",
     "metrics",
     "pilot",
 )

@@ -1,13 +1,11 @@
-"""trueup approve, reject, undo, stop, resume and worker."""
+"""trueup approve, reject, undo, stop and resume."""
 
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trueup.cli.common import Cli, command
 from trueup.cli.receipts import show_outcome
-from trueup.domain.errors import TrueupError
 
 if TYPE_CHECKING:
     from trueup.app.bookkeeping import Decision
@@ -23,11 +21,14 @@ def approve(
     wait: Annotated[
         bool, typer.Option("--wait", help="Run it now, and exit 0 only if its checks pass.")
     ] = False,
+    digest: Annotated[
+        str | None, typer.Option(metavar="SHA256", help="Refuse unless the plan has this digest.")
+    ] = None,
 ) -> int:
     """Approve a proposal's plan."""
     from trueup.app.decisions import approve
 
-    return _report(cli, approve(cli.workspace, id, wait, cli.progress))
+    return report(cli, approve(cli.workspace, id, wait, cli.progress, digest), wait)
 
 
 @command()
@@ -35,7 +36,7 @@ def reject(cli: Cli, id: ProposalId, reason: Reason = "") -> None:
     """Turn a proposal down."""
     from trueup.app.decisions import reject
 
-    _report(cli, reject(cli.workspace, id, reason))
+    report(cli, reject(cli.workspace, id, reason))
 
 
 @command()
@@ -47,7 +48,7 @@ def undo(
     """Restore what a proposal replaced."""
     from trueup.app.decisions import undo
 
-    return _report(cli, undo(cli.workspace, id, cli.progress))
+    return report(cli, undo(cli.workspace, id, cli.progress), wait=True)
 
 
 @command()
@@ -70,46 +71,7 @@ def resume(cli: Cli) -> None:
     cli.say("Resumed. Approved plans may run again." if lifted else "trueup was not stopped.")
 
 
-@command()
-def worker(
-    cli: Cli,
-    once: Annotated[bool, typer.Option("--once", help="Run what is approved, then exit.")] = False,
-    interval: Annotated[
-        float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="Between looks.")
-    ] = 5,
-) -> int:
-    """Run approved plans."""
-    status = _work(cli)
-    while not once:
-        time.sleep(interval)
-        try:
-            _work(cli)
-        except TrueupError as error:  # the store or trueup.yml may be back by the next look
-            cli.progress(str(error))
-    return status
-
-
-def _work(cli: Cli) -> int:
-    from trueup.app.execution import execute, runnable
-    from trueup.app.workspace import Workspace
-
-    status, runs, errors = 0, [], []
-    # Opened afresh each time, to see the owners and the code as they are now.
-    with Workspace(cli.folder, cli.profiles_dir, cli.target) as workspace:
-        _ = workspace.config
-        for proposal in runnable(workspace):
-            try:
-                runs.append(execute(workspace, proposal.id, cli.progress))
-                status = max(status, _report(cli, runs[-1]))
-            except TrueupError as error:
-                cli.progress(str(error))
-                errors.append({"proposal": proposal.id, "error": str(error)})
-                status = max(status, error.exit_status)
-    cli.emit({"runs": runs, "errors": errors})
-    return status
-
-
-def _report(cli: Cli, decision: "Decision") -> int:
+def report(cli: Cli, decision: "Decision", wait: bool = False) -> int:
     proposal, incident, receipt = decision.proposal, decision.incident, decision.receipt
     cli.emit({"verdict": receipt.verdict if receipt else None, **dict(decision)})
     cli.say((proposal.id, "bold"), f" is {proposal.status}: {proposal.title}")
@@ -120,7 +82,15 @@ def _report(cli: Cli, decision: "Decision") -> int:
     if receipt and receipt.verdict != "passed":
         cli.say("Next: `trueup scan` looks at it again.")
         return 1
-    if proposal.status == "approved" and receipt:
+    if proposal.status == "pending":
+        domains = cli.workspace.config.domains
+        for name in proposal.waiting_for:
+            owners = " or ".join(domains[name].owners)
+            cli.say(f"Your yes is recorded. The domain {name} must agree too: ask {owners}.")
+        return int(wait)
+    if proposal.status == "running":
+        cli.say("It ends after the step in progress.")
+    elif proposal.status == "approved" and receipt:
         cli.say("Next: review and commit the files, then `trueup scan` offers the rerun.")
     elif proposal.status == "approved":
         cli.say(f"Next: `trueup approve {proposal.id} --wait` or `trueup worker` runs it.")

@@ -33,11 +33,12 @@ def demo(
     """Build two sample warehouses, break them, and repair them."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from trueup.app.config import REDIRECTS
     from trueup.demo.estates import ESTATES
     from trueup.demo.tour import tour
 
     # The demo keeps away from the user's own store and dbt settings.
-    for name in [name for name in os.environ if name.startswith(("DBT_", "TRUEUP_STORE"))]:
+    for name in [name for name in os.environ if name.startswith(("DBT_", *REDIRECTS))]:
         del os.environ[name]
     root = folder or Path(tempfile.mkdtemp(prefix="trueup-demo-"))
     yesterday = (datetime.now(UTC) - timedelta(days=1)).date()

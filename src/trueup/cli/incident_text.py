@@ -67,6 +67,7 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
         fixes = earlier.fixes or tuple(filter(None, [earlier.resolution]))
         section("Repeats", [earlier.incident + resolved, *fixes])
     section("Note", [*incident.notes, *filter(None, [incident.resolution])])
+    section("Withheld", [f"{one.title}. It needs {one.needs}." for one in incident.withheld])
     for proposal in incident.proposals:
         show_proposal(cli, proposal)
     metrics = {symptom.metric for symptom in incident.symptoms}
@@ -80,6 +81,8 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
 
 
 def show_proposal(cli: Cli, proposal: "Proposal") -> None:
+    from trueup.domain.steps import describe
+
     cli.say((f"  {proposal.id:<9}", "bold cyan"), (proposal.title, "bold" if proposal.plan else ""))
     if not proposal.plan:
         return
@@ -100,9 +103,30 @@ def show_proposal(cli: Cli, proposal: "Proposal") -> None:
         cli.say(
             _PAD, proved, f"{len(steady)} more checks hold as before, {tests} of them dbt tests"
         )
+    if proposal.kind != "code_change":
+        for info in describe(proposal.plan):
+            cli.say(
+                _PAD,
+                ("step: ", "" if info.reversible else "yellow"),
+                f"{info.summary}: {info.undo}",
+            )
+    if proposal.status == "pending":
+        facts = [f"digest {proposal.plan.digest[:12]}"]
+        facts += [f"approved by {approval.by}" for approval in proposal.approvals]
+        if proposal.approvals or len(proposal.waiting_for) > 1:
+            facts.append(f"waits for {', '.join(proposal.waiting_for)}")
+        if proposal.expires_at:
+            facts.append(f"expires {proposal.expires_at:%a %d %b %H:%M} UTC")
+        cli.say(_PAD, ("; ".join(facts), "dim"))
+        if proposal.asks_because:
+            cli.say(_PAD, ("not run unasked: ", "yellow"), proposal.asks_because)
     if proposal.kind == "code_change":
         step = f"trueup approve {proposal.id} writes the files; " * (proposal.status == "pending")
         cli.say(_PAD, ("next: ", "bold"), f"{step}commit them, then scan again")
+    elif proposal.status != "pending":
+        how = "" if proposal.approvals else " by its domain's policy"
+        step = f"approved{how}; `trueup worker` or `trueup approve {proposal.id} --wait` runs it"
+        cli.say(_PAD, ("next: ", "bold"), step)
     else:
         cli.say(_PAD, ("next: ", "bold"), f"trueup approve {proposal.id} --wait")
 

@@ -20,12 +20,11 @@ def init(
     """Write trueup.yml for this dbt project."""
     from trueup.app.config import FILE_NAME
     from trueup.app.init import init
-    from trueup.app.workspace import NOBODY
 
     workspace = cli.workspace
     can_ask = sys.stdin.isatty() and not (yes or cli.as_json)
     if can_ask and not owner and not (workspace.folder / FILE_NAME).exists():
-        default = None if workspace.actor == NOBODY else workspace.actor
+        default = workspace.git.user_email()
         owner = typer.prompt("Who approves fixes (e-mail address)", default=default, err=True)
     result = init(workspace, owner)
     cli.emit(result)

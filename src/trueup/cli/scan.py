@@ -33,10 +33,10 @@ def parse_time(text: str, zone: str) -> datetime:
 @command()
 def scan(cli: Cli, as_of: AsOf = None) -> int:
     """Look for faults, find their causes and propose fixes."""
-    from trueup.app.scan import scan
+    from trueup.app.performing import scan_here
 
     zone = cli.workspace.config.timezone
-    report = scan(cli.workspace, parse_time(as_of, zone) if as_of else None, cli.progress)
+    report = scan_here(cli.workspace, parse_time(as_of, zone) if as_of else None, cli.progress)
     cli.emit(report)
     for incident in report.incidents:
         show_incident(cli, incident, zone)

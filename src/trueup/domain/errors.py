@@ -18,10 +18,22 @@ class StaleError(RefusedError):
     """A plan or its approval no longer fits the facts, so it can never run."""
 
 
+class HeldError(RefusedError):
+    """A halt or a freeze is in the way. The plan may go on once that is over."""
+
+
+class CancelledError(RefusedError):
+    """Somebody cancelled the task."""
+
+
 class InputError(TrueupError):
     """Bad usage, configuration or input."""
 
     exit_status = 2
+
+
+class NotFoundError(InputError):
+    """No record has that id."""
 
 
 class UnavailableError(TrueupError):

@@ -102,6 +102,14 @@ class Precedent(Frozen):
     resolution: str | None = None
 
 
+class Withheld(Frozen):
+    """An action that was worked out but not proposed, because a domain only observes."""
+
+    kind: str
+    title: str
+    needs: str  # in words
+
+
 class Incident(Frozen):
     id: str = ""  # INC-n, given by the store
     status: IncidentStatus = "open"
@@ -113,6 +121,8 @@ class Incident(Frozen):
     blast_radius: tuple[str, ...] = ()
     affected: tuple[Affected, ...] = ()
     notes: tuple[str, ...] = ()  # such as why no fix is offered
+    domains: tuple[str, ...] = ()  # those that hold its cause or what it reaches
+    withheld: tuple[Withheld, ...] = ()
     repeats: Precedent | None = None
     target: str = ""
     opened_at: datetime | None = None

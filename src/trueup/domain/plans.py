@@ -178,6 +178,7 @@ class Proposal(Frozen):
     title: str
     detail: str = ""
     assets: tuple[str, ...] = ()  # what it touches, which decides who may approve
+    domains: tuple[str, ...] = ()  # those that held the assets when it was made
     fix_class: str = ""
     diff: str | None = None  # `git apply` takes it at the repository root
     plan: Plan | None = None
@@ -185,8 +186,9 @@ class Proposal(Frozen):
     commit: str | None = None  # for a code change, the commit that brought it in
     undoes: str | None = None  # for an undo, the proposal it takes back
     approvals: tuple[Approval, ...] = ()
+    waiting_for: tuple[str, ...] = ()  # the domains that have yet to say yes
     created_at: datetime | None = None
-    asked_at: datetime | None = None  # when owners were first asked, if it took another's place
-    escalate_at: datetime | None = None
+    escalate_at: datetime | None = None  # kept by a proposal that takes this one's place
+    escalated: bool = False
     expires_at: datetime | None = None
     asks_because: str = ""  # why a domain at level 3 or 4 does not run it unasked

@@ -1,13 +1,15 @@
 """What trueup.yml says about owners, assets and limits."""
 
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from trueup.domain.base import Frozen
 from trueup.domain.errors import suggest
+from trueup.domain.freezes import Freeze
+from trueup.domain.incidents import CauseKind
 
 _zones = cache(available_timezones)
 
@@ -19,9 +21,14 @@ def _time_zone(name: str) -> str:
     return name
 
 
-def _address(text: str) -> str:
+def is_address(text: str) -> bool:
     user, _, host = text.partition("@")
-    if not user or not host or "@" in host or any(c.isspace() or c in ",;<>" for c in text):
+    odd = any(c.isspace() or c in ",;<>" or not c.isprintable() for c in text)
+    return bool(user and host) and "@" not in host and not odd
+
+
+def _address(text: str) -> str:
+    if not is_address(text):
         raise ValueError(f"{text!r} is not one e-mail address. Write [a@example.com, ...].")
     return text
 
@@ -30,10 +37,35 @@ TimeZone = Annotated[str, AfterValidator(_time_zone)]
 Address = Annotated[str, AfterValidator(_address)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seconds = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Hours = Annotated[float, Field(strict=True, gt=0, le=24 * 365)]
 
 
 class Settings(Frozen):
     model_config = ConfigDict(extra="forbid")
+
+
+def _fix_class(name: str) -> str:
+    causes = get_args(CauseKind)
+    reruns = ["rerun", *(f"rerun:{cause}" for cause in causes)]
+    # The classes of code changes are known too. Listing one is no typo, but it has no effect.
+    if name not in (*reruns, *causes, "check_update"):
+        hint = suggest(name, reruns) or " Write rerun, or one cause's, such as rerun:early_run."
+        raise ValueError(f"{name} is not a fix class.{hint}")
+    return name
+
+
+def _cron(text: object) -> object:
+    from croniter import croniter
+
+    if text in (None, False, "off"):
+        return None
+    if not isinstance(text, str) or not croniter.is_valid(text, second_at_beginning=True):
+        raise ValueError('must be a cron line in quotes, such as "0 * * * *", or off.')
+    try:
+        croniter(text, second_at_beginning=True).get_next()
+    except ValueError:
+        raise ValueError(f"{text} never comes round. Check its day and month.") from None
+    return text
 
 
 class Domain(Settings):
@@ -41,7 +73,12 @@ class Domain(Settings):
     owners: tuple[Address, ...] = Field(min_length=1)
     escalate_to: tuple[Address, ...] = ()
     level: int = Field(2, strict=True, ge=0, le=4)
-    autonomous: tuple[Word, ...] = ()
+    autonomous: tuple[Annotated[Word, AfterValidator(_fix_class)], ...] = ()
+    max_attempts: int = Field(1, strict=True, ge=1, le=100)  # unasked, for one incident
+    max_runs_per_day: int = Field(3, strict=True, ge=1, le=100)  # unasked, in any 24 hours
+    freezes: tuple[Freeze, ...] = ()
+    escalate_after_hours: Hours = 2
+    expire_after_hours: Hours = 24
 
     def is_owned_by(self, person: str) -> bool:
         return person.casefold() in (owner.casefold() for owner in self.owners)
@@ -51,6 +88,7 @@ class ScanSettings(Settings):
     history_days: int = Field(180, strict=True, ge=1, le=36500)
     query_timeout: Seconds = 120
     budget: Seconds = 900
+    schedule: Annotated[str | None, BeforeValidator(_cron)] = "0 * * * *"
 
 
 class AssetSettings(Settings):

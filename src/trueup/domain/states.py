@@ -35,7 +35,7 @@ PROPOSAL: dict[ProposalStatus, set[ProposalStatus]] = {
     "failed": {"undone"},
     "rejected": set(),
     "superseded": {"undone"},  # a code change that was written but never committed
-    "expired": set(),
+    "expired": {"done"},  # a code change that somebody committed all the same
     "undone": set(),
 }
 

@@ -1,16 +1,17 @@
 """The questions the gate asks. Each raises RefusedError unless the answer is yes."""
 
-from collections.abc import Mapping
-from datetime import datetime, timedelta
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
+from trueup.domain.access import Identity, Scope
 from trueup.domain.base import Frozen
-from trueup.domain.errors import RefusedError, StaleError
+from trueup.domain.errors import HeldError, RefusedError
 from trueup.domain.incidents import CLOSED, Incident
-from trueup.domain.plans import DbtRun, Plan, Proposal, ReplaceRows, SaveRows
-from trueup.domain.records import Grant, Halt
+from trueup.domain.plans import DbtRun, Proposal, ReplaceRows, RestoreFiles, SaveRows, WriteFiles
+from trueup.domain.records import Halt
 from trueup.domain.settings import Domain
 
-GRANT_LIFETIME = timedelta(hours=24)
 ADVISORY = ("hold_sync", "cleanup", "notify_producer")
 
 
@@ -32,18 +33,38 @@ def touched(proposal: Proposal, incident: Incident) -> set[str]:
     return assets or {incident.cause.asset}
 
 
-def require_owner(person: str, ownership: Ownership) -> None:
+def require_scope(who: Identity, scope: Scope) -> None:
+    if who.agent and scope in ("decide", "admin"):
+        raise RefusedError(
+            f"{who.name} is an agent, and agents only read and propose. Ask an owner to do it."
+        )
+    if scope in who.scopes:
+        return
+    if who.via == "git":
+        raise RefusedError(
+            "With a shared store git's user.email proves nothing. Put your token in TRUEUP_TOKEN; "
+            "`trueup token create --name NAME` makes the first one."
+        )
+    holder = f"The token {who.token} of {who.name}" if who.token else who.name
+    raise RefusedError(f"{holder} lacks the scope `{scope}`. Ask an admin of this project for it.")
+
+
+def require_owner(who: Identity, ownership: Ownership, of_all: bool = True) -> None:
+    """Without `of_all`, one domain is enough: any of them can say no, and each says its own yes."""
+    require_scope(who, "decide")
     if ownership.unowned or not ownership.domains:
         raise RefusedError(
             f"No domain holds {', '.join(ownership.unowned)}, so nobody can decide. "
             "Add it to a domain's `select` in trueup.yml."
         )
-    for name, domain in ownership.domains.items():
-        if not domain.is_owned_by(person):
-            raise RefusedError(
-                f"{person} (git's user.email) is not an owner of the domain {name}. "
-                f"Ask {' or '.join(domain.owners)}."
-            )
+    foreign = {name: d for name, d in ownership.domains.items() if not d.is_owned_by(who.name)}
+    if foreign and (of_all or len(foreign) == len(ownership.domains)):
+        name, domain = next(iter(foreign.items()))
+        known_as = " (git's user.email)" if who.via == "git" else ""
+        raise RefusedError(
+            f"{who.name}{known_as} is not an owner of the domain {name}. "
+            f"Ask {' or '.join(domain.owners)}."
+        )
 
 
 def require_level(ownership: Ownership) -> None:
@@ -58,17 +79,51 @@ def require_level(ownership: Ownership) -> None:
 def require_no_halt(halt: Halt | None) -> None:
     if halt:
         reason = f" ({halt.reason})" if halt.reason else ""
-        raise RefusedError(
+        raise HeldError(
             f"{halt.by} stopped trueup at {halt.at:%Y-%m-%d %H:%M} UTC{reason}. "
             "No plan runs until `trueup resume`."
         )
 
 
+def require_no_freeze(name: str, domain: Domain, now: datetime, zone: str, by_owner: bool) -> None:
+    for freeze in domain.freezes:
+        until = freeze.until(now, ZoneInfo(zone))
+        if until and not (by_owner and freeze.allow_owners):
+            reason = f" ({freeze.reason})" if freeze.reason else ""
+            raise HeldError(
+                f"The domain {name} is frozen until {until:%a %Y-%m-%d %H:%M %Z}{reason}. "
+                "Wait, or change its `freezes` in trueup.yml."
+            )
+
+
+def edits_files(proposal: Proposal) -> bool:
+    steps = proposal.plan.steps if proposal.plan else ()
+    return any(isinstance(step, WriteFiles | RestoreFiles) for step in steps)
+
+
+def require_thaw(
+    proposal: Proposal,
+    domains: Mapping[str, Domain],
+    unasked: Collection[str],
+    now: datetime,
+    zone: str,
+) -> None:
+    """A freeze keeps a plan from starting. It guards the warehouse, not a working tree."""
+    if proposal.plan and not edits_files(proposal):
+        for name, domain in domains.items():
+            require_no_freeze(name, domain, now, zone, by_owner=name not in unasked)
+
+
 def require_approvable(proposal: Proposal, incident: Incident) -> None:
     if proposal.status != "pending":
+        step = (
+            "`trueup scan` offers a fresh one."
+            if proposal.status == "expired"
+            else f"`trueup incidents {incident.id}` shows what can be decided now."
+        )
         raise RefusedError(
             f"{proposal.id} is {proposal.status}, and only a pending proposal can be approved. "
-            f"`trueup incidents {incident.id}` shows what can be decided now."
+            + step
         )
     # An undo is the one plan for a closed incident, and its preconditions stand for a rehearsal.
     if proposal.kind == "undo" and proposal.plan:
@@ -81,34 +136,3 @@ def require_approvable(proposal: Proposal, incident: Incident) -> None:
         raise RefusedError(f"{proposal.id} has no plan to run. Run `trueup scan` again.")
     if not (proposal.rehearsal and proposal.rehearsal.passed):
         raise RefusedError(f"{proposal.id} has not passed a rehearsal. Run `trueup scan` again.")
-
-
-def issue(proposal_id: str, plan: Plan, owner: str, ownership: Ownership, now: datetime) -> Grant:
-    return Grant(
-        proposal=proposal_id,
-        digest=plan.digest,
-        approvers=(owner,),
-        domains=tuple(sorted(ownership.domains)),
-        granted_at=now,
-        expires_at=now + GRANT_LIFETIME,
-    )
-
-
-def require_valid(grant: Grant, plan: Plan, ownership: Ownership, now: datetime) -> None:
-    """Asked again before every step: time passes, and owners change."""
-    if grant.digest != plan.digest:
-        raise StaleError("Its plan is not the one that was approved.")
-    if now >= grant.expires_at:
-        raise StaleError(f"Its approval expired at {grant.expires_at:%Y-%m-%d %H:%M} UTC.")
-    if ownership.unowned:
-        raise StaleError(f"No domain holds {', '.join(ownership.unowned)} any more.")
-    for name, domain in ownership.domains.items():
-        if not any(domain.is_owned_by(approver) for approver in grant.approvers):
-            raise StaleError(f"Its approver is no longer an owner of the domain {name}.")
-    require_level(ownership)
-
-
-def spend(grant: Grant, now: datetime) -> Grant:
-    if grant.spent_at:
-        raise RefusedError(f"The approval of {grant.proposal} has been used, and counts only once.")
-    return grant.but(spent_at=now)

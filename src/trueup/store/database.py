@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select, sql
@@ -62,6 +62,37 @@ class Store:
             self._on_audit(transaction.last_audited)
 
     @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        """One consistent view, which waits for no writer and commits nothing."""
+        if outer := getattr(self._current, "transaction", None):
+            yield outer
+            return
+        with self._explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql(
+                "set transaction isolation level repeatable read, read only"
+                if self._shared
+                else "begin"
+            )
+            yield Transaction(connection, self.project)
+
+    def is_locked(self, name: str) -> bool:
+        with self._explained():
+            if self._shared:
+                return locks.advisory_lock_is_held(self._engine, self.project, name)
+            return locks.file_lock_is_held(self._folder, name)
+
+    def drop_lock(self, name: str) -> None:
+        """Tidies away a lock that nobody will take again."""
+        if not self._shared:
+            with suppress(OSError):
+                locks.lock_file(self._folder, name).unlink()
+
+    @property
+    def url(self) -> str:
+        """With its password, for the workflow engine that shares this database."""
+        return self._engine.url.render_as_string(hide_password=False)
+
+    @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[locks.Confirm]:
         held = (
             locks.advisory_lock(self._engine, self.project, name, wait)
@@ -94,6 +125,11 @@ class Store:
             yield connection
 
     def _prepare(self) -> None:
+        if not self._shared:
+            # With a write-ahead log, readers and the writer do not wait for each other. SQLite
+            # refuses the change while another process has the file open; that one makes it.
+            with suppress(DBAPIError), self._engine.connect() as connection:
+                connection.exec_driver_sql("pragma journal_mode = wal")
         with self._begin() as connection:
             if self._shared:
                 connection.execute(select(func.pg_advisory_xact_lock(locks.advisory_key("open"))))

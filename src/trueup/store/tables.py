@@ -4,9 +4,9 @@ A record is one JSON `body`, so that a new optional field needs no migration. Th
 are there to find it by.
 """
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-REVISION = "0003"
+REVISION = "0004"
 VERSION_TABLE = "trueup_version"
 
 metadata = MetaData()
@@ -23,24 +23,31 @@ def _project() -> Column[str]:
     return Column("project", Text, ForeignKey(projects.c.name), primary_key=True)
 
 
-def _numbered(name: str, *columns: str) -> Table:
+def _numbered(name: str, *columns: str, by: tuple[str, ...] = ()) -> Table:
     return Table(
         f"trueup_{name}",
         metadata,
         _project(),
         Column("number", Integer, primary_key=True, autoincrement=False),
         *(Column(column, Text, nullable=False) for column in columns),
+        *(Index(f"trueup_{name}_{column}", "project", column, "number") for column in by),
     )
 
 
-incidents = _numbered("incidents", "status", "body")
-proposals = _numbered("proposals", "incident", "status", "body")
-grants = _numbered("grants", "proposal", "body")
-executions = _numbered("executions", "proposal", "body")
+incidents = _numbered("incidents", "status", "body", by=("status",))
+proposals = _numbered("proposals", "incident", "status", "body", by=("incident", "status"))
+grants = _numbered("grants", "proposal", "body", by=("proposal",))
+executions = _numbered("executions", "proposal", "body", by=("proposal",))
 receipts = _numbered("receipts", "incident", "proposal", "body")
 notes = _numbered("notes", "asset", "body")
 facts = _numbered("facts", "asset", "status", "body")
-audit = _numbered("audit", "at", "actor", "action", "subject", "details", "previous", "hash")
+audit = _numbered(
+    "audit", "at", "actor", "action", "subject", "details", "previous", "hash", by=("subject",)
+)
+tasks = _numbered("tasks", "status", "subject", "key", "body", by=("status", "subject", "key"))
+events = _numbered("events", "task", "at", "kind", "text", by=("task",))
+notices = _numbered("notices", "status", "body", by=("status",))
+tokens = _numbered("tokens", "hash", "body")
 
 memory = Table(
     "trueup_memory",

@@ -1,47 +1,41 @@
 """Reading and writing one project's records."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
 from trueup.domain import states
 from trueup.domain.base import utc_now
-from trueup.domain.errors import InputError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.knowledge import Fact, Note
 from trueup.domain.metrics import Posted
 from trueup.domain.plans import Proposal
 from trueup.domain.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
 from trueup.store import tables
+from trueup.store.records import Kind
+from trueup.store.work import WorkRecords
 
-Record = TypeVar("Record", Incident, Proposal, Grant, Execution, SignedReceipt, Note, Fact)
-
-
-class _Kind(NamedTuple, Generic[Record]):
-    type: type[Record]
-    table: Table
-    prefix: str
-
-
-_INCIDENT = _Kind(Incident, tables.incidents, "INC")
-_PROPOSAL = _Kind(Proposal, tables.proposals, "PRP")
-_GRANT = _Kind(Grant, tables.grants, "GRT")
-_EXECUTION = _Kind(Execution, tables.executions, "RUN")
-_RECEIPT = _Kind(SignedReceipt, tables.receipts, "RCP")
-_NOTE = _Kind(Note, tables.notes, "NTE")
-_FACT = _Kind(Fact, tables.facts, "FCT")
+_INCIDENT = Kind(
+    Incident, tables.incidents, "INC", "incident", "`trueup incidents` lists the open ones."
+)
+_PROPOSAL = Kind(
+    Proposal, tables.proposals, "PRP", "proposal", "`trueup incidents` shows each one's proposals."
+)
+_GRANT = Kind(Grant, tables.grants, "GRT", "grant")
+_EXECUTION = Kind(Execution, tables.executions, "RUN", "run")
+_RECEIPT = Kind(SignedReceipt, tables.receipts, "RCP", "receipt")
+_NOTE = Kind(Note, tables.notes, "NTE", "note")
+_FACT = Kind(Fact, tables.facts, "FCT", "fact", "`trueup facts` lists them.")
 
 
-class Transaction:
+class Transaction(WorkRecords):
     """Transactions on one project run one after another, so reading and then writing is safe."""
 
     def __init__(self, connection: Connection, project: str) -> None:
-        self._run = connection.execute
-        self.project = project
+        super().__init__(connection, project)
         self.last_audited: AuditEntry | None = None
 
     def incidents(self, open_only: bool = False) -> list[Incident]:
@@ -49,7 +43,7 @@ class Transaction:
         return self._all(_INCIDENT, *still_open)
 
     def incident(self, id: str) -> Incident:
-        return self._one(_INCIDENT, id, "`trueup incidents` lists the open ones.")
+        return self._one(_INCIDENT, id)
 
     def save_incident(self, incident: Incident) -> Incident:
         if incident.id:
@@ -67,7 +61,7 @@ class Transaction:
         return self._all(_PROPOSAL, tables.proposals.c.status.in_(statuses))
 
     def proposal(self, id: str) -> Proposal:
-        return self._one(_PROPOSAL, id, "`trueup incidents` shows each incident's proposals.")
+        return self._one(_PROPOSAL, id)
 
     def save_proposal(self, proposal: Proposal) -> Proposal:
         if proposal.id:
@@ -78,6 +72,9 @@ class Transaction:
     def grant(self, proposal_id: str) -> Grant | None:
         found = self._all(_GRANT, tables.grants.c.proposal == proposal_id)
         return found[-1] if found else None
+
+    def grants(self, last: int) -> list[Grant]:
+        return self._all(_GRANT, last=last)
 
     def save_grant(self, grant: Grant) -> Grant:
         return self._save(_GRANT, grant)
@@ -112,7 +109,7 @@ class Transaction:
         return self._all(_FACT)
 
     def fact(self, id: str) -> Fact:
-        return self._one(_FACT, id, "`trueup facts` lists them.")
+        return self._one(_FACT, id)
 
     def save_fact(self, fact: Fact) -> Fact:
         return self._save(_FACT, fact)
@@ -168,9 +165,11 @@ class Transaction:
         self._run(tables.audit.insert(), entry.model_dump())
         return entry
 
-    def audit_log(self) -> list[AuditEntry]:
-        rows = self._run(self._rows(tables.audit).order_by(tables.audit.c.number))
-        return [AuditEntry.model_validate(dict(row)) for row in rows.mappings()]
+    def audit_log(self, subject: str | None = None, limit: int | None = None) -> list[AuditEntry]:
+        """Oldest first. `limit` keeps only so many of the newest."""
+        query = self._rows(tables.audit).order_by(tables.audit.c.number.desc()).limit(limit)
+        rows = self._run(query.filter_by(subject=subject) if subject else query).mappings().all()
+        return [AuditEntry.model_validate(dict(row)) for row in reversed(rows)]
 
     def recall(self, kind: str) -> dict[str, Any]:
         rows = self._run(self._rows(tables.memory).where(tables.memory.c.kind == kind))
@@ -183,37 +182,3 @@ class Transaction:
 
     def forget(self, kind: str, key: str) -> None:
         self._run(tables.memory.delete().filter_by(project=self.project, kind=kind, key=key))
-
-    def _rows(self, table: Table) -> Select[Any]:
-        return select(table).where(table.c.project == self.project)
-
-    def _next(self, table: Table) -> int:
-        highest = select(func.max(table.c.number)).where(table.c.project == self.project)
-        return int(self._run(highest).scalar() or 0) + 1
-
-    def _all(self, kind: _Kind[Record], *conditions: ColumnElement[bool]) -> list[Record]:
-        query = self._rows(kind.table).where(*conditions).order_by(kind.table.c.number)
-        return [kind.type.model_validate(json.loads(row.body)) for row in self._run(query)]
-
-    def _one(self, kind: _Kind[Record], id: str, hint: str) -> Record:
-        noun = kind.type.__name__.lower()
-        match = re.fullmatch(rf"{kind.prefix}-([0-9]{{1,9}})", id.strip().upper())
-        if not match:
-            raise InputError(f"{id!r} is no {noun}'s id, which looks like {kind.prefix}-1. {hint}")
-        found = self._all(kind, kind.table.c.number == int(match[1]))
-        if not found:
-            raise InputError(f"There is no {noun} {match[0]}. {hint}")
-        return found[0]
-
-    def _save(self, kind: _Kind[Record], record: Record) -> Record:
-        table, is_new = kind.table, not record.id
-        number = self._next(table) if is_new else int(record.id.partition("-")[2])
-        record = record.but(id=f"{kind.prefix}-{number}")
-        body = record.model_dump(mode="json")
-        key = {"project": self.project, "number": number}
-        values = {name: body[name] for name in body if name in table.c} | {"body": json.dumps(body)}
-        if is_new:
-            self._run(table.insert(), key | values)
-        else:
-            self._run(table.update().filter_by(**key).values(values))
-        return record

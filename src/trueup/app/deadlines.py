@@ -1,0 +1,53 @@
+"""What time does to requests: they escalate and then expire. Nothing here ever grants."""
+
+from datetime import datetime
+
+from trueup.app.bookkeeping import is_under_way, settle
+from trueup.app.notices import escalate, named
+from trueup.app.tasks import move
+from trueup.app.workspace import Workspace
+from trueup.domain.access import TRUEUP
+from trueup.domain.base import utc_now
+from trueup.domain.plans import Proposal
+from trueup.store.transaction import Transaction
+
+
+def enforce_deadlines(workspace: Workspace) -> None:
+    """Workers do this all the time. Without one, each scan and each decision does."""
+    now = utc_now()
+    with workspace.store.reading() as tx:
+        due = [p.id for p in tx.proposals_in("pending", "approved") if _is_due(tx, p, now)]
+    for id in due:
+        with workspace.store.transaction() as tx:
+            if _is_due(tx, proposal := tx.proposal(id), now):
+                _enforce(workspace, tx, proposal, now)
+
+
+def _expiry(tx: Transaction, proposal: Proposal) -> datetime | None:
+    if proposal.status == "pending":
+        return proposal.expires_at
+    grant = tx.grant(proposal.id) if proposal.status == "approved" else None
+    return grant.expires_at if grant and is_under_way(tx, proposal) else None
+
+
+def _is_due(tx: Transaction, proposal: Proposal, now: datetime) -> bool:
+    unanswered = proposal.status == "pending" and not proposal.escalated
+    moments = (_expiry(tx, proposal), proposal.escalate_at if unanswered else None)
+    return any(moment and moment <= now for moment in moments)
+
+
+def _enforce(workspace: Workspace, tx: Transaction, proposal: Proposal, now: datetime) -> None:
+    domains = named(workspace, proposal.waiting_for or proposal.domains)
+    expiry = _expiry(tx, proposal)
+    if expiry is None or now < expiry:
+        tx.save_proposal(proposal.but(escalated=True))
+        text = f"{proposal.id} still waits for an owner of {', '.join(domains)}: {proposal.title}"
+    else:
+        how = "unanswered" if proposal.status == "pending" else "approved, but was never run"
+        text = f"{proposal.id} expired {how}: {proposal.title}. The next scan offers a fresh one."
+        tx.save_proposal(proposal.but(status="expired"))
+        tx.audit(TRUEUP.name, "proposal.expired", proposal.id, {"reason": how})
+        for task in tx.tasks("queued", "blocked", subject=proposal.id):
+            move(tx, task, "cancelled", f"The approval of {proposal.id} expired.", exit_status=1)
+        settle(tx, proposal.incident)
+    escalate(tx, domains, proposal.id, proposal.incident, text)

@@ -1,0 +1,60 @@
+"""From owners' approvals and domains' policies to a grant and its task."""
+
+from trueup.app.notices import close_notices
+from trueup.app.tasks import queue_run
+from trueup.app.workspace import Workspace
+from trueup.domain.access import TRUEUP
+from trueup.domain.base import utc_now
+from trueup.domain.plans import Proposal
+from trueup.domain.tasks import Trigger
+from trueup.gate import autonomy, grants, rules
+from trueup.store.transaction import Transaction
+
+_RECENT_GRANTS = 2_000
+
+
+def try_grant(
+    workspace: Workspace,
+    tx: Transaction,
+    proposal: Proposal,
+    ownership: rules.Ownership,
+    *,
+    by: str = TRUEUP.name,
+    local: bool = False,
+) -> Proposal:
+    """The only place that issues a grant. A proposal stays pending until all domains agree."""
+    incident, now = tx.incident(proposal.incident), utc_now()
+    rules.require_approvable(proposal, incident)
+    rules.require_level(ownership)
+    said_yes = grants.approvers(proposal, ownership)
+    objections = {
+        name: autonomy.objection(
+            name,
+            domain,
+            proposal,
+            incident,
+            earlier=tx.proposals(incident.id),
+            grants=tx.grants(last=_RECENT_GRANTS),
+            now=now,
+            zone=workspace.config.timezone,
+        )
+        or ("trueup is stopped." if tx.halt() else None)
+        for name, domain in ownership.domains.items()
+        if domain.level >= 3 and name not in said_yes
+    }
+    willing = [name for name, objection in objections.items() if objection is None]
+    grant = grants.issue(proposal, ownership, willing, now)
+    if grant is None:
+        waiting = tuple(name for name in ownership.domains if name not in (*said_yes, *willing))
+        because = " ".join(dict.fromkeys(filter(None, objections.values())))
+        return tx.save_proposal(proposal.but(waiting_for=waiting, asks_because=because))
+    grant = tx.save_grant(grant)
+    tx.audit(by, "proposal.approved", proposal.id, grant.model_dump(mode="json"))
+    close_notices(tx, incident.id, by)
+    trigger = Trigger(
+        source="policy" if grant.basis == "policy" else "approval",
+        by=grant.given_by,
+        target=workspace.target,
+    )
+    queue_run(tx, proposal.id, trigger, local)
+    return tx.save_proposal(proposal.but(status="approved", waiting_for=(), asks_because=""))

@@ -1,0 +1,115 @@
+"""Storing what a scan found, and putting its proposals as far as the ladder allows."""
+
+from datetime import timedelta
+
+from trueup.app.bookkeeping import ownership_of, settle
+from trueup.app.code import ProjectCode
+from trueup.app.facts import cite_earlier, propose_facts
+from trueup.app.granting import try_grant
+from trueup.app.notices import close_notices, named
+from trueup.app.tracking import Update
+from trueup.app.workspace import Workspace
+from trueup.domain.access import TRUEUP
+from trueup.domain.base import utc_now
+from trueup.domain.incidents import CLOSED, Incident, Withheld
+from trueup.domain.plans import Proposal
+from trueup.gate import autonomy, rules
+from trueup.store.transaction import Transaction
+
+ACTOR = TRUEUP.name
+
+
+def save_update(
+    workspace: Workspace, tx: Transaction, update: Update, code: ProjectCode
+) -> Incident:
+    incident, is_new = update.incident, not update.incident.id
+    before = None if is_new else tx.incident(incident.id)
+    if before and before.status in ("dismissed", "repairing"):
+        return before  # an owner decided while the scan ran
+    holders = workspace.domains_of([incident.cause.asset, *incident.blast_radius])
+    offered, withheld = [], []
+    for proposal in update.proposals:
+        ownership = ownership_of(workspace, proposal, incident)
+        if holders and all(domain.level >= 2 for domain in ownership.domains.values()):
+            offered.append(proposal.but(domains=tuple(ownership.domains)))
+        else:
+            needs = _needs(proposal, incident, ownership)
+            withheld.append(Withheld(kind=proposal.kind, title=proposal.title, needs=needs))
+    incident = incident.but(domains=tuple(holders), withheld=tuple(withheld))
+    incident = tx.save_incident(cite_earlier(tx, incident))
+    if is_new or incident.status == "resolved":
+        action = "incident.opened" if is_new else "incident.resolved"
+        details = {"cause": incident.cause.key, "summary": incident.summary}
+        tx.audit(ACTOR, action, incident.id, details)
+    if incident.status == "resolved":
+        propose_facts(tx, incident)
+    if incident.status in CLOSED:
+        close_notices(tx, incident.id, ACTOR)
+    for action_withheld in withheld:
+        if not (before and action_withheld in before.withheld):
+            tx.audit(ACTOR, "action.withheld", incident.id, action_withheld.model_dump())
+    for proposal in update.merged:
+        tx.save_proposal(tx.proposal(proposal.id).but(status="done", commit=code.head()))
+        tx.audit(ACTOR, "proposal.merged", proposal.id, {"commit": code.head()})
+    _replace_proposals(workspace, tx, incident, offered, {p.id for p in update.waiting})
+    for proposal in tx.proposals(incident.id):
+        if proposal.status == "pending" and proposal.plan and not update.waiting:
+            try_grant(workspace, tx, proposal, ownership_of(workspace, proposal, incident))
+    incident = settle(tx, incident.id)
+    return tx.save_incident(incident.but(status="awaiting_merge")) if update.waiting else incident
+
+
+def _replace_proposals(
+    workspace: Workspace,
+    tx: Transaction,
+    incident: Incident,
+    offered: list[Proposal],
+    waiting: set[str],
+) -> None:
+    def identity(proposal: Proposal) -> tuple[str, object]:
+        return proposal.kind, proposal.plan.digest if proposal.plan else proposal.assets
+
+    wanted = {identity(proposal): proposal for proposal in offered}
+    unanswered: dict[str, Proposal] = {}
+    for old in tx.proposals(incident.id):
+        if old.status in ("pending", "approved") and old.id not in waiting:
+            if new := wanted.pop(identity(old), None):
+                tx.save_proposal(
+                    old.but(rehearsal=new.rehearsal, detail=new.detail, domains=new.domains)
+                )
+            elif old.plan or not waiting:
+                tx.save_proposal(old.but(status="superseded"))
+                tx.audit(ACTOR, "proposal.superseded", old.id)
+                if old.status == "pending":
+                    unanswered[old.kind] = old
+        elif old.status == "rejected" or (old.status == "done" and not old.plan):
+            wanted.pop(identity(old), None)  # answered already
+    for proposal in wanted.values():
+        proposal = _with_deadlines(workspace, proposal, unanswered.get(proposal.kind))
+        saved = tx.save_proposal(proposal.but(incident=incident.id))
+        details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
+        tx.audit(ACTOR, "proposal.made", saved.id, details)
+
+
+def _with_deadlines(workspace: Workspace, proposal: Proposal, earlier: Proposal | None) -> Proposal:
+    if not proposal.plan:
+        return proposal
+    domains, now = named(workspace, proposal.domains).values(), utc_now()
+    escalate_at = now + timedelta(hours=min(domain.escalate_after_hours for domain in domains))
+    expires_at = now + timedelta(hours=min(domain.expire_after_hours for domain in domains))
+    # A plan that changes with every hourly load must not keep its owner from being chased.
+    if earlier and earlier.escalate_at:
+        escalate_at, proposal = earlier.escalate_at, proposal.but(escalated=earlier.escalated)
+    return proposal.but(escalate_at=escalate_at, expires_at=expires_at)
+
+
+def _needs(proposal: Proposal, incident: Incident, ownership: rules.Ownership) -> str:
+    if not ownership.domains:
+        return f"a domain that holds {', '.join(ownership.unowned)}"
+    low = [name for name, domain in ownership.domains.items() if domain.level < 2]
+    owners = "; ".join(" or ".join(domain.owners) for domain in ownership.domains.values())
+    needs = f"level 2 in {', '.join(low)}, and a yes from {owners}"
+    if proposal.kind != "rerun":
+        return needs
+    level = autonomy.level_needed(proposal)
+    return f"{needs}. Unasked: level {level}, with {autonomy.fix_class(proposal, incident)} listed"

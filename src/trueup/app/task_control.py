@@ -1,0 +1,65 @@
+"""Looking at tasks, cancelling one, and asking for one again."""
+
+from trueup.app.bookkeeping import is_under_way, look_up, refusals_audited
+from trueup.app.decisions import reject
+from trueup.app.tasks import lock_name, move, queue, queue_run
+from trueup.app.workspace import Workspace
+from trueup.domain.errors import RefusedError
+from trueup.domain.tasks import UNFINISHED, Event, Task
+from trueup.gate import rules
+
+
+def tasks(workspace: Workspace, limit: int) -> list[Task]:
+    """The newest, and every one that is unfinished. Oldest first."""
+    _ = workspace.config
+    with workspace.store.reading() as tx:
+        newest = tx.tasks(last=limit)
+        return [task for task in tx.tasks(*UNFINISHED) if task not in newest] + newest
+
+
+def task_with_events(workspace: Workspace, id: str, after: int = 0) -> tuple[Task, list[Event]]:
+    with workspace.store.reading() as tx:
+        task = tx.task(id)
+        return task, tx.events(task.id, after)
+
+
+def cancel(workspace: Workspace, id: str, reason: str = "") -> Task:
+    """A scan ends at its next stage. Cancelling a plan's task rejects the plan."""
+    task, _ = task_with_events(workspace, id)
+    with refusals_audited(workspace, "cancel", task.id):
+        workspace.require("propose")
+        if task.status not in UNFINISHED:
+            raise RefusedError(f"{task.id} is {task.status}, so there is nothing to cancel.")
+    if task.kind == "run":
+        reject(workspace, task.subject, reason)
+        return task_with_events(workspace, task.id)[0]
+    with workspace.store.transaction() as tx:
+        task = tx.task(id)
+        if task.status not in UNFINISHED:
+            return task
+        tx.audit(workspace.actor, "task.cancelled", task.id, {"reason": reason})
+        task = tx.save_task(task.but(cancelled_by=workspace.actor))
+        if workspace.store.is_locked(lock_name(task.id)):
+            return task
+        return move(tx, task, "cancelled", f"{workspace.actor} cancelled it.", exit_status=1)
+
+
+def replay(workspace: Workspace, id: str) -> Task:
+    """Queues the task's trigger again. That gives no approval: a plan still runs once at most."""
+    task, _ = task_with_events(workspace, id)
+    trigger = task.trigger.but(source="replay", by=workspace.actor, replays=task.id)
+    ownership = look_up(workspace, task.subject)[1] if task.kind == "run" else None
+    with refusals_audited(workspace, "replay", task.id), workspace.store.transaction() as tx:
+        workspace.require("propose")
+        if task.status in UNFINISHED:
+            raise RefusedError(f"{task.id} is still {task.status}. Wait for it, or cancel it.")
+        if ownership:
+            rules.require_owner(workspace.who, ownership, of_all=False)
+            if not is_under_way(tx, proposal := tx.proposal(task.subject)):
+                raise RefusedError(
+                    f"{proposal.id} is {proposal.status}, and an approval counts only once. "
+                    "Run `trueup scan` for a fresh proposal."
+                )
+        again = queue_run(tx, task.subject, trigger) if ownership else queue(tx, "scan", trigger)
+        tx.audit(workspace.actor, "task.replayed", task.id, {"as": again.id})
+        return again

@@ -1,0 +1,230 @@
+"""A worker: scans on schedule, runs what is approved, and takes over from workers that died."""
+
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
+from typing import TYPE_CHECKING
+
+from trueup.app.bookkeeping import Decision, Progress
+from trueup.app.deadlines import enforce_deadlines
+from trueup.app.dispatch import adopt_approved, queue_scheduled_scan, ready
+from trueup.app.performing import Attempt, TakenError
+from trueup.app.ports import can_write_here
+from trueup.app.presence import is_alive, present
+from trueup.app.scan import ScanReport
+from trueup.app.workspace import Workspace
+from trueup.domain.access import TRUEUP
+from trueup.domain.base import utc_now
+from trueup.domain.errors import TrueupError, UnavailableError
+from trueup.domain.tasks import Task, Worker
+
+if TYPE_CHECKING:
+    from trueup.app.workflows import Engine
+
+LONGEST_WAIT = 300.0  # seconds between two attempts
+_DEADLINES_EVERY = 5.0
+
+
+class Service:
+    """`homes` stay open for their stores. Each task gets a workspace as the files are by then."""
+
+    def __init__(self, homes: Sequence[Workspace], log: Progress) -> None:
+        self._homes = {home.project.name: home for home in homes}
+        self._log = log
+        self.id = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
+        self.stopping = threading.Event()
+        self._writes = {name: can_write_here(home) for name, home in self._homes.items()}
+        self._enqueued: set[tuple[str, str, int]] = set()
+        self._working = 0
+        self._idle = threading.Condition()
+
+    def once(self) -> Iterator[tuple[Task, Decision | ScanReport | TrueupError]]:
+        """One attempt at each task that is ready, with no schedule and no waiting."""
+        for project, home in self._homes.items():
+            adopt_approved(home)
+            enforce_deadlines(home)
+            tried: set[str] = set()
+            while task := next((t for t in self._ready(project, home) if t.id not in tried), None):
+                tried.add(task.id)
+                try:
+                    yield task, self._perform(project, task)
+                except TakenError:
+                    continue
+                except TrueupError as error:
+                    yield task, error
+
+    def run(self, interval: float) -> None:
+        """Until `stopping` is set. A plan then stops at its next step, for another worker."""
+        from trueup.app.workflows import Engine, Handlers, queue_name  # DBOS is slow to import
+
+        queues = {
+            project: [queue_name(project, kind) for kind in ("clock", "scan", "run")[: 2 + writes]]
+            for project, writes in self._writes.items()
+        }
+        url = next(iter(self._homes.values())).store.url
+        listened = [queue for names in queues.values() for queue in names]
+        engine = Engine(url, self.id, listened, Handlers(self._attempt, self._tick))
+        launched, trouble = False, ""
+        try:
+            while not self.stopping.is_set():
+                try:
+                    # Present before it takes any work, or others would take that over.
+                    with self._present() as confirm, _as_outage():
+                        if not launched:
+                            engine.launch()
+                            launched = True
+                        self._log("The store is back." if trouble else f"Worker {self.id} is up.")
+                        trouble = ""
+                        self._serve(engine, queues, confirm, interval)
+                except UnavailableError as error:
+                    if not launched:
+                        raise
+                    if str(error) != trouble:
+                        self._log(trouble := str(error))
+                    self.stopping.wait(1)
+        finally:
+            self.stopping.set()
+            self._wait_until_idle()
+            engine.close()
+
+    @contextmanager
+    def _present(self) -> Iterator[Callable[[], None]]:
+        with ExitStack() as stack:
+            confirms = []
+            for project, home in self._homes.items():
+                me = Worker(
+                    id=self.id,
+                    host=socket.gethostname(),
+                    pid=os.getpid(),
+                    version=metadata.version("trueup"),
+                    writes=self._writes[project],
+                    started_at=utc_now(),
+                )
+                confirms.append(stack.enter_context(present(home, me)))
+                adopt_approved(home)
+
+            def confirm() -> None:
+                for one in confirms:
+                    one()
+
+            yield confirm
+
+    def _serve(
+        self,
+        engine: "Engine",
+        queues: dict[str, list[str]],
+        confirm: Callable[[], None],
+        interval: float,
+    ) -> None:
+        schedules: dict[str, tuple[str | None, str]] = {}
+        problems: dict[str, str] = {}
+        checked = 0.0
+        while not self.stopping.is_set():
+            confirm()
+            if deadlines := time.monotonic() - checked >= _DEADLINES_EVERY:
+                checked = time.monotonic()
+            for project, home in self._homes.items():
+                busy = engine.busy_workers(queues[project]) - {self.id}
+                if dead := [worker for worker in sorted(busy) if not is_alive(home, worker)]:
+                    self._log(f"Taking over from {', '.join(dead)}.")
+                    engine.take_over(dead)
+                try:
+                    with home.afresh(TRUEUP) as now:
+                        wanted = now.config.scan.schedule, now.config.timezone
+                        if schedules.get(project) != wanted:
+                            engine.schedule(project, *wanted)
+                            schedules[project] = wanted
+                            self._log(self._introduce(project, *wanted))
+                        if deadlines:
+                            enforce_deadlines(now)
+                        self._dispatch(engine, project, now)
+                    problems.pop(project, None)
+                except UnavailableError:
+                    raise
+                except TrueupError as error:  # trueup.yml may be sound again by the next look
+                    if problems.get(project) != str(error):
+                        self._log(problems.setdefault(project, str(error)))
+            self.stopping.wait(interval)
+        self._wait_until_idle()  # still present, so nobody takes over a step in progress
+
+    def _introduce(self, project: str, cron: str | None, zone: str) -> str:
+        scans = f"scans at `{cron}` ({zone})" if cron else "no scheduled scans"
+        plans = "" if self._writes[project] else "; runs no plans, having no write credentials"
+        return f"{project}: {scans}{plans}."
+
+    def _ready(self, project: str, workspace: Workspace) -> list[Task]:
+        return [t for t in ready(workspace) if self._writes[project] or t.kind == "scan"]
+
+    def _dispatch(self, engine: "Engine", project: str, workspace: Workspace) -> None:
+        tasks = {(project, t.id, t.round): t for t in self._ready(project, workspace)}
+        for key in sorted(tasks.keys() - self._enqueued, key=lambda key: tasks[key].created_at):
+            engine.enqueue(project, tasks[key])
+        self._enqueued = {key for key in self._enqueued if key[0] != project} | tasks.keys()
+
+    def _perform(self, project: str, task: Task) -> Decision | ScanReport:
+        def log(text: str) -> None:
+            self._log(f"{task.id} {text}")
+
+        with self._homes[project].afresh(TRUEUP, task.trigger.target) as workspace:
+            attempt = Attempt(workspace, task.id, log, self.id, self.stopping.is_set)
+            return attempt.scan() if task.kind == "scan" else attempt.run()
+
+    def _attempt(self, project: str, task_id: str) -> float | None:
+        store = self._homes[project].store
+        with self._at_work(), suppress(UnavailableError):
+            with store.reading() as tx:
+                task = tx.task(task_id)
+            if task.status in ("queued", "running") and not self.stopping.is_set():
+                with suppress(Exception):  # the attempt has stored it, and it is logged below
+                    self._perform(project, task)
+                with store.reading() as tx:
+                    before, task = task, tx.task(task_id)
+                if task != before:
+                    self._log(f"{task.id} {task.status}: {task.outcome}")
+            if task.status not in ("queued", "running"):
+                return None
+            if task.status == "queued" and not self.stopping.is_set():
+                return min(3.0 ** max(task.attempts - 1, 0), LONGEST_WAIT)
+        return 1.0
+
+    def _tick(self, project: str, due: str) -> float | None:
+        with suppress(UnavailableError):
+            queue_scheduled_scan(self._homes[project], due)
+            return None
+        return 1.0
+
+    @contextmanager
+    def _at_work(self) -> Iterator[None]:
+        with self._idle:
+            self._working += 1
+        try:
+            yield
+        finally:
+            with self._idle:
+                self._working -= 1
+                self._idle.notify_all()
+
+    def _wait_until_idle(self) -> None:
+        with self._idle:
+            self._idle.wait_for(lambda: not self._working)
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    """DBOS lets some of the database's errors through."""
+    from dbos import error as engine
+    from sqlalchemy.exc import DBAPIError
+
+    try:
+        yield
+    except (DBAPIError, engine.DBOSException) as error:
+        reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        raise UnavailableError(
+            f"The workflow engine cannot use the store: {reason}. Check the server, and that "
+            "its role may create the schema trueup_dbos."
+        ) from None

@@ -1,0 +1,69 @@
+"""trueup ladder, inbox and ack."""
+
+from typing import Annotated
+
+import typer
+
+from trueup.cli.common import Cli, command
+
+_LEVELS = ("manual", "observe", "propose", "act reversibly", "autonomous")
+_COUNTS = ("passed", "failed", "inconclusive", "undone", "rejected", "expired", "unasked")
+
+
+@command()
+def ladder(cli: Cli) -> None:
+    """Show each domain's level, and each fix class's record there."""
+    from trueup.app.ladder import ladder
+
+    found = ladder(cli.workspace)
+    cli.emit(found)
+    if halt := found.halt:
+        cli.say((f"Stopped by {halt.by} at {halt.at:%Y-%m-%d %H:%M} UTC. ", "red"), halt.reason)
+    for rung in found.domains:
+        domain = rung.domain
+        listed = f"; listed: {', '.join(domain.autonomous)}" if domain.autonomous else ""
+        level = f"level {domain.level} ({_LEVELS[domain.level]})"
+        cli.say((rung.name, "bold"), f"  {level}; owners: {', '.join(domain.owners)}{listed}")
+        if rung.frozen_until:
+            cli.say((f"  Frozen until {rung.frozen_until:%a %Y-%m-%d %H:%M %Z}", "yellow"))
+        for record in rung.classes:
+            counts = (f"{n} {name}" for name in _COUNTS if (n := getattr(record, name)))
+            cli.say(f"  {record.fix_class:<24}{', '.join(counts)}; ", (record.advice, "cyan"))
+        if not rung.classes:
+            cli.say("  No fix has been decided here yet.")
+
+
+@command()
+def inbox(
+    cli: Cli,
+    everyone: Annotated[bool, typer.Option("--all", help="Other people's too.")] = False,
+) -> None:
+    """List what waits for you: requests, escalations and receipts to review."""
+    from trueup.app.inbox import inbox
+
+    found = inbox(cli.workspace, everyone)
+    cli.emit(found)
+    for notice in found.notices:
+        kind = (notice.kind, "red" if notice.kind == "escalation" else "cyan")
+        cli.say((notice.id, "bold"), "  ", kind, f"  {notice.text} (for {', '.join(notice.to)})")
+    for request in found.requests:
+        expires = f" (expires {request.expires_at:%a %H:%M} UTC)" if request.expires_at else ""
+        cli.say((request.id, "bold"), f"  {request.incident}  {request.title}{expires}")
+    if found.notices:
+        cli.say("`trueup ack ID` closes a notice.")
+    elif not found.requests:
+        cli.say(f"Nothing waits for {'anybody' if everyone else cli.workspace.actor}.")
+
+
+@command()
+def ack(
+    cli: Cli,
+    id: Annotated[str, typer.Argument(metavar="ID", help="A notice, such as NTC-1.")],
+    comment: Annotated[str, typer.Option(metavar="TEXT", help="Kept in the audit log.")] = "",
+) -> None:
+    """Answer an escalation, or record that you have reviewed a receipt."""
+    from trueup.app.notices import acknowledge
+
+    notice = acknowledge(cli.workspace, id, comment)
+    cli.emit({"notice": notice})
+    cli.say((notice.id, "bold"), f" about {notice.subject} is closed.")

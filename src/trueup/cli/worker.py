@@ -1,0 +1,68 @@
+"""trueup worker."""
+
+import os
+import signal
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trueup.cli.common import Cli, command
+from trueup.cli.decisions import report
+from trueup.domain.errors import TrueupError
+
+if TYPE_CHECKING:
+    from trueup.app.worker import Service
+
+
+@command()
+def worker(
+    cli: Cli,
+    once: Annotated[bool, typer.Option("--once", help="Do what is queued, then exit.")] = False,
+    interval: Annotated[
+        float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="Between looks.")
+    ] = 1,
+) -> int:
+    """Scan on schedule, and run approved plans."""
+    from trueup.app.worker import Service
+
+    def log(text: str) -> None:
+        cli.progress(text if once else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {text}")
+
+    _ = cli.workspace.config
+    service = Service([cli.workspace], log)
+    if once:
+        return _once(cli, service)
+
+    def shut_down(*_: object) -> None:
+        if service.stopping.is_set():
+            os._exit(3)  # as safe as a crash, which another worker recovers from
+        log("Stopping after the step in progress. Send the signal again to stop at once.")
+        service.stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, shut_down)
+    service.run(interval)
+    cli.emit({"worker": service.id, "stopped": True})
+    return 0
+
+
+def _once(cli: Cli, service: "Service") -> int:
+    from trueup.app.bookkeeping import Decision
+
+    status, runs, scans, errors = 0, [], [], []
+    for task, result in service.once():
+        if isinstance(result, TrueupError):
+            cli.progress(f"{task.id} {result}")
+            errors.append({"task": task.id, "proposal": task.subject, "error": str(result)})
+            status = max(status, result.exit_status)
+        elif isinstance(result, Decision):
+            runs.append(result)
+            status = max(status, report(cli, result))
+        else:
+            scans.append(result)
+            cli.say((task.id, "bold"), f" scanned. Open incidents: {len(result.incidents)}.")
+    if not (runs or scans or errors):
+        cli.say("Nothing is ready to run. `trueup tasks` shows what waits, and why.")
+    cli.emit({"runs": runs, "scans": scans, "errors": errors})
+    return status

@@ -1,0 +1,74 @@
+"""When a domain's policy says yes in place of an owner."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from trueup.domain.errors import HeldError
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import Proposal
+from trueup.domain.records import Grant
+from trueup.domain.settings import Domain
+from trueup.domain.steps import describe
+from trueup.gate.rules import edits_files, require_no_freeze
+
+
+def fix_class(proposal: Proposal, incident: Incident) -> str:
+    if proposal.kind == "rerun":
+        return f"rerun:{incident.cause.kind}"
+    return proposal.fix_class or proposal.kind
+
+
+def level_needed(proposal: Proposal) -> int:
+    """For a rerun to run unasked."""
+    return 3 if proposal.plan and all(step.reversible for step in describe(proposal.plan)) else 4
+
+
+def out_of_policy(name: str, domain: Domain, proposal: Proposal, incident: Incident) -> str | None:
+    """Why the domain's settings do not cover this plan. Asked again before every step."""
+    plan, kind = proposal.plan, fix_class(proposal, incident)
+    if domain.level < 3:
+        return f"The domain {name} is at level {domain.level}."
+    if proposal.kind == "undo":
+        return "An undo is always an owner's decision."
+    if not plan or proposal.kind != "rerun" or edits_files(proposal):
+        return "Code always arrives as a diff."
+    if not {"rerun", kind} & set(domain.autonomous):
+        return f"{kind} is not listed under `autonomous` of the domain {name}."
+    lasting = next((step for step in describe(plan) if not step.reversible), None)
+    if lasting and domain.level == 3:
+        return f"Level 3 runs only what can be undone. {lasting.summary}: {lasting.undo}."
+    return None
+
+
+def objection(
+    name: str,
+    domain: Domain,
+    proposal: Proposal,
+    incident: Incident,
+    *,
+    earlier: Sequence[Proposal],
+    grants: Sequence[Grant],
+    now: datetime,
+    zone: str,
+) -> str | None:
+    """Why an owner must be asked. `earlier` are the incident's proposals, `grants` recent ones."""
+    if reason := out_of_policy(name, domain, proposal, incident):
+        return reason
+    reruns = [other for other in earlier if other.kind == "rerun"]
+    if refused := next((p for p in reruns if p.status in ("rejected", "undone")), None):
+        return f"An owner has {refused.status} {refused.id}."
+    tried = sum(other.status in ("running", "done", "failed") for other in reruns)
+    if tried >= domain.max_attempts:
+        return f"{incident.id} has had the {tried} attempt(s) that `max_attempts` of {name} allows."
+    today = [
+        grant
+        for grant in grants
+        if name in grant.by_policy and now - grant.granted_at < timedelta(days=1)
+    ]
+    if len(today) >= domain.max_runs_per_day:
+        return f"The domain {name} has used its `max_runs_per_day` of {domain.max_runs_per_day}."
+    try:
+        require_no_freeze(name, domain, now, zone, by_owner=False)
+    except HeldError as error:
+        return str(error)
+    return None

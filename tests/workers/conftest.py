@@ -1,0 +1,14 @@
+import pytest
+from control.conftest import shop, trueup
+from workers.fleet import Fleet
+
+__all__ = ["shop", "trueup"]
+
+
+@pytest.fixture
+def fleet(shop, tmp_path):
+    fleet = Fleet(shop, tmp_path)
+    try:
+        yield fleet
+    finally:
+        fleet.close()
