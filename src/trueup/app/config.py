@@ -1,10 +1,10 @@
 """trueup.yml."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
@@ -12,10 +12,17 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from trueup.app.declared import Checks
-from trueup.domain.checks import DeclaredCheck
 from trueup.domain.errors import InputError, suggest
-from trueup.domain.freezes import Freeze
-from trueup.domain.settings import AssetSettings, Domain, ScanSettings, Settings, TimeZone, Word
+from trueup.domain.settings import (
+    AccessSettings,
+    AssetSettings,
+    Domain,
+    ScanSettings,
+    Settings,
+    TimeZone,
+    Url,
+    Word,
+)
 
 FILE_NAME = "trueup.yml"
 # The environment's say in which store, credentials and keys a project uses.
@@ -53,6 +60,8 @@ class Config(Settings):
     write_profiles_dir: Word | None = None
     keys_dir: Word | None = None
     checkpoints_dir: Word | None = None
+    url: Url | None = None  # where people reach the workspace
+    access: AccessSettings = AccessSettings()
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)
     checks: Checks = ()
@@ -135,14 +144,7 @@ def _problem(error: ErrorDetails) -> str:
     where = error["loc"]
     match error["type"]:
         case "extra_forbidden":
-            sections: dict[Any, type[Settings]] = {
-                "domains": Domain,
-                "scan": ScanSettings,
-                "assets": AssetSettings,
-                "checks": DeclaredCheck,
-            }
-            section = sections[where[0]] if len(where) > 1 else Config
-            fields = (Freeze if where[2:3] == ("freezes",) else section).model_fields
+            fields = _section(where[:-1]).model_fields
             known = [field.alias or name for name, field in fields.items()]
             hint = suggest(str(where[-1]), known) or f" The settings here are {', '.join(known)}."
             return f"unknown setting.{hint}"
@@ -161,6 +163,26 @@ def _problem(error: ErrorDetails) -> str:
         case _ if where[0] == "domains" and where[-1] == "level":
             return "must be a whole number from 0 (manual) to 4 (autonomous)."
     return error["msg"].replace("Input should", "must") + "."
+
+
+def _section(where: Sequence[str | int]) -> type[BaseModel]:
+    """The settings that belong at this place in the file."""
+    section: type[BaseModel] = Config
+    parts = iter(where)
+    for part in parts:
+        if field := section.model_fields.get(str(part)):
+            kind: Any = field.annotation
+            if get_origin(kind) in (dict, tuple):
+                next(parts, None)  # an entry's name or position
+            section = next(_models(kind), section)
+    return section
+
+
+def _models(kind: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        yield kind
+    for inner in get_args(kind):
+        yield from _models(inner)
 
 
 def _line(node: Node, where: Sequence[str | int]) -> int:

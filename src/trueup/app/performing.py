@@ -25,7 +25,7 @@ from trueup.domain.errors import (
     TrueupError,
     UnavailableError,
 )
-from trueup.domain.tasks import Task, TaskStatus, Trigger
+from trueup.domain.tasks import LINES, Task, TaskStatus, Trigger
 from trueup.store.transaction import Transaction
 
 MAX_ATTEMPTS = 9
@@ -213,7 +213,8 @@ def see_through(workspace: Workspace, task_id: str, progress: Progress = quiet) 
                 with store.reading() as tx:
                     return tx.task(task_id)
         for event in events:
-            progress(f"  {event.text}" if event.kind == "output" else event.text)
+            if event.kind in LINES:
+                progress(f"  {event.text}" if event.kind == "output" else event.text)
             seen = event.number
         if not waits:
             return task

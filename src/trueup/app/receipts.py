@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, digest, utc_now
-from trueup.domain.errors import InputError, RefusedError
+from trueup.domain.errors import RefusedError
 from trueup.domain.plans import Plan, Proposal, SaveRows
 from trueup.domain.records import (
     CodeChange,
@@ -114,10 +114,7 @@ def issue_receipt(
 def receipts(workspace: Workspace, id: str | None = None) -> list[VerifiedReceipt]:
     """All of them, or those of a receipt's, a proposal's or an incident's id. Oldest first."""
     with workspace.store.reading() as tx:
-        stored = tx.receipts()
-        if id is not None:
-            wanted = _known_id(tx, id, stored)
-            stored = [r for r in stored if wanted in (r.id, r.proposal, r.incident)]
+        stored = tx.receipts() if id is None else _filed_under(tx, id)
     trusted = workspace.keys.trusted()
     return [verified(signed, trusted) for signed in stored]
 
@@ -171,15 +168,13 @@ def _predicate(statement: Any) -> Receipt:
     raise MalformedError("is not in a form that this version of trueup reads")
 
 
-def _known_id(tx: Transaction, id: str, stored: list[SignedReceipt]) -> str:
+def _filed_under(tx: Transaction, id: str) -> list[SignedReceipt]:
     wanted = id.strip().upper()
     if wanted.startswith("INC"):
-        return tx.incident(id).id
+        return tx.receipts(incident=tx.incident(id).id)
     if wanted.startswith("PRP"):
-        return tx.proposal(id).id
-    if not any(signed.id == wanted for signed in stored):
-        raise InputError(f"There is no receipt {id}. `trueup receipts` lists them.")
-    return wanted
+        return tx.receipts(proposal=tx.proposal(id).id)
+    return [tx.receipt(id)]
 
 
 def _portable(value: Any) -> Any:

@@ -5,7 +5,7 @@ from trueup.app.decisions import reject
 from trueup.app.tasks import lock_name, move, queue, queue_run
 from trueup.app.workspace import Workspace
 from trueup.domain.errors import RefusedError
-from trueup.domain.tasks import UNFINISHED, Event, Task
+from trueup.domain.tasks import LINES, UNFINISHED, Event, Task
 from trueup.gate import rules
 
 
@@ -20,7 +20,7 @@ def tasks(workspace: Workspace, limit: int) -> list[Task]:
 def task_with_events(workspace: Workspace, id: str, after: int = 0) -> tuple[Task, list[Event]]:
     with workspace.store.reading() as tx:
         task = tx.task(id)
-        return task, tx.events(task.id, after)
+        return task, [event for event in tx.events(task.id, after) if event.kind in LINES]
 
 
 def cancel(workspace: Workspace, id: str, reason: str = "") -> Task:

@@ -4,6 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from trueup.domain.base import Frozen, Scalar
+from trueup.domain.series import Point
 
 CauseKind = Literal[
     "stale_source",
@@ -25,6 +26,7 @@ CauseKind = Literal[
 IncidentStatus = Literal[
     "open", "awaiting_approval", "awaiting_merge", "repairing", "resolved", "dismissed"
 ]
+OPEN: tuple[IncidentStatus, ...] = ("open", "awaiting_approval", "awaiting_merge", "repairing")
 CLOSED: tuple[IncidentStatus, ...] = ("resolved", "dismissed")
 
 
@@ -102,6 +104,15 @@ class Precedent(Frozen):
     resolution: str | None = None
 
 
+class Chart(Frozen):
+    """One monitor's recent history, with the band that it was judged against."""
+
+    asset: str
+    title: str  # such as "Match rate of payments to accounts"
+    unit: Literal["count", "share", "value"]
+    points: tuple[Point, ...]
+
+
 class Withheld(Frozen):
     """An action that was worked out but not proposed, because a domain only observes."""
 
@@ -122,9 +133,14 @@ class Incident(Frozen):
     affected: tuple[Affected, ...] = ()
     notes: tuple[str, ...] = ()  # such as why no fix is offered
     domains: tuple[str, ...] = ()  # those that hold its cause or what it reaches
+    charts: tuple[Chart, ...] = ()  # the most telling first
     withheld: tuple[Withheld, ...] = ()
     repeats: Precedent | None = None
     target: str = ""
     opened_at: datetime | None = None
     updated_at: datetime | None = None
     resolution: str | None = None
+
+    @property
+    def touched(self) -> set[str]:
+        return {self.cause.asset, *self.blast_radius, *(s.asset for s in self.symptoms)}

@@ -179,6 +179,7 @@ class Proposal(Frozen):
     detail: str = ""
     assets: tuple[str, ...] = ()  # what it touches, which decides who may approve
     domains: tuple[str, ...] = ()  # those that held the assets when it was made
+    author: str | None = None  # who offered it, unless trueup worked it out itself
     fix_class: str = ""
     diff: str | None = None  # `git apply` takes it at the repository root
     plan: Plan | None = None

@@ -1,5 +1,6 @@
 """What trueup.yml says about owners, assets and limits."""
 
+import re
 from functools import cache
 from typing import Annotated, Literal, get_args
 from zoneinfo import available_timezones
@@ -33,6 +34,13 @@ def _address(text: str) -> str:
     return text
 
 
+def _url(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", text):
+        raise ValueError("must be an address such as https://trueup.example.com.")
+    return text
+
+
+Url = Annotated[str, AfterValidator(_url)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 Address = Annotated[str, AfterValidator(_address)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -82,6 +90,19 @@ class Domain(Settings):
 
     def is_owned_by(self, person: str) -> bool:
         return person.casefold() in (owner.casefold() for owner in self.owners)
+
+
+class OidcSettings(Settings):
+    issuer: Url
+    client_id: Word
+
+
+class AccessSettings(Settings):
+    """Who may sign in besides the domains' people. An entry is an address or `*@example.com`."""
+
+    admins: tuple[Address, ...] = ()
+    viewers: tuple[Address, ...] = ()
+    oidc: OidcSettings | None = None
 
 
 class ScanSettings(Settings):

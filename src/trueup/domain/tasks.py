@@ -3,30 +3,43 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import JsonValue
+
+from trueup.domain.access import Identity
 from trueup.domain.base import Frozen
 
-TaskKind = Literal["scan", "run"]
+TaskKind = Literal["scan", "run", "call"]
 TaskStatus = Literal["queued", "running", "blocked", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[TaskStatus, ...] = ("queued", "running", "blocked")
+LINES = ("status", "progress", "output")  # the kinds of event that people read
 
 
 class Trigger(Frozen):
     """What asked for a task: enough to ask again."""
 
-    source: Literal["command", "schedule", "approval", "policy", "replay"]
+    source: Literal["command", "request", "schedule", "approval", "policy", "replay"]
     by: str
     target: str | None = None  # dbt's name for it; None is the worker's own
     as_of: datetime | None = None
     replays: str | None = None
 
 
+class Call(Frozen):
+    """An operation that needs the warehouse, which a server hands to a worker."""
+
+    who: Identity
+    arguments: dict[str, JsonValue]
+    result: JsonValue = None
+
+
 class Task(Frozen):
     id: str = ""  # TSK-n, given by the store
     kind: TaskKind
     status: TaskStatus = "queued"
-    subject: str = ""  # the proposal that it runs
+    subject: str = ""  # the proposal that it runs, or the operation that it calls
     key: str = ""  # a trigger that is delivered twice has the same one
     trigger: Trigger
+    call: Call | None = None
     local: bool = False  # for the process that made it, since it concerns that checkout
     round: int = 0  # goes up each time it is queued again after being blocked
     attempts: int = 0
@@ -40,10 +53,17 @@ class Task(Frozen):
 
 
 class Event(Frozen):
-    number: int  # in the order of commit, across a project's tasks
-    task: str
+    """A line of a project's feed, which commits with the change that it tells of.
+
+    `status`, `progress` and `output` are a task's lines, for people. `incident`, `task` and
+    `notice` give the subject's new status, once for each transaction that changed it. `audit`
+    gives an audited action.
+    """
+
+    number: int  # in the order of commit, with no gaps
+    subject: str
     at: datetime
-    kind: Literal["status", "progress", "output"]
+    kind: Literal["status", "progress", "output", "incident", "task", "notice", "audit"]
     text: str
 
 

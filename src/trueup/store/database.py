@@ -1,17 +1,20 @@
 """Opening the store, and keeping its tables current."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select, sql
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from trueup.domain.errors import InputError, UnavailableError
 from trueup.domain.records import AuditEntry
-from trueup.store import locks, tables
+from trueup.store import feed, locks, tables
 from trueup.store.transaction import Transaction
+
+_CONNECTIONS = 45  # beyond the five that stay open: one for each of a server's threads
 
 
 class Store:
@@ -32,6 +35,9 @@ class Store:
         self._shared = bool(url)
         self._on_audit = on_audit
         self._current = threading.local()
+        self.cache: dict[
+            Hashable, Any
+        ] = {}  # for what is worked out from records that never change
         self._where = location(url) if url else str(folder / "store.db")
         self._engine = _postgres(url) if url else _sqlite(self._where)
         try:
@@ -56,6 +62,9 @@ class Store:
             self._current.transaction = transaction = Transaction(connection, self.project)
             try:
                 yield transaction
+                transaction.announce_moves()
+                if self._shared and transaction.has_events:
+                    connection.execute(select(func.pg_notify(feed.CHANNEL, self.project)))
             finally:
                 self._current.transaction = None
         if transaction.last_audited:
@@ -74,6 +83,12 @@ class Store:
                 else "begin"
             )
             yield Transaction(connection, self.project)
+
+    def watch(self, stop: threading.Event) -> Iterator[None]:
+        """Yields whenever the project may have new events, whichever process wrote them."""
+        if self._shared:
+            return feed.listen(self._engine, self.project, stop)
+        return feed.poll(self._engine, stop)
 
     def is_locked(self, name: str) -> bool:
         with self._explained():
@@ -172,14 +187,22 @@ def _parse(url: str) -> URL:
 def _postgres(url: str) -> Engine:
     parsed = _parse(url)
     defaults = {} if "connect_timeout" in parsed.query else {"connect_timeout": 10}
-    return create_engine(parsed, connect_args=defaults, pool_pre_ping=True, hide_parameters=True)
+    return create_engine(
+        parsed,
+        connect_args=defaults,
+        pool_pre_ping=True,
+        max_overflow=_CONNECTIONS,
+        hide_parameters=True,
+    )
 
 
 def _sqlite(path: str) -> Engine:
     # The driver's own BEGIN comes too late to serialise a read with the write that follows it.
     arguments = {"timeout": 30, "isolation_level": None}
     url = URL.create("sqlite", database=path)
-    return create_engine(url, connect_args=arguments, hide_parameters=True)
+    return create_engine(
+        url, connect_args=arguments, max_overflow=_CONNECTIONS, hide_parameters=True
+    )
 
 
 def _revision(connection: Connection) -> str:

@@ -6,7 +6,12 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
 
+from trueup.domain.base import utc_now
 from trueup.domain.errors import NotFoundError
+from trueup.domain.tasks import Event
+from trueup.store import tables
+
+MAX_LINE = 2_000
 
 
 class Numbered(Protocol):
@@ -32,10 +37,47 @@ class Kind(NamedTuple, Generic[Record]):
     hint: str = ""  # where to find an id
 
 
+def storable(text: str) -> str:
+    """PostgreSQL's text holds no NUL, and no encoding holds half a surrogate pair."""
+    return text.replace("\x00", "").encode(errors="replace").decode()
+
+
+def number_of(id: str) -> int:
+    return int(id.rpartition("-")[2])
+
+
 class Records:
     def __init__(self, connection: Connection, project: str) -> None:
         self._run = connection.execute
         self.project = project
+        self._moves: dict[tuple[str, str], tuple[str | None, str]] = {}
+        self.has_events = False
+
+    def events(
+        self, subject: str | None = None, after: int = 0, limit: int | None = None
+    ) -> list[Event]:
+        columns = tables.events.c
+        query = self._rows(tables.events).where(columns.number > after).order_by(columns.number)
+        query = query.where(columns.subject == subject) if subject else query
+        return [Event.model_validate(dict(r)) for r in self._run(query.limit(limit)).mappings()]
+
+    def last_event(self) -> int:
+        return self._next(tables.events) - 1
+
+    def add_event(self, subject: str, kind: str, text: str) -> None:
+        key = {"project": self.project, "number": self._next(tables.events)}
+        values = {"subject": storable(subject), "kind": kind, "text": storable(text[:MAX_LINE])}
+        self._run(tables.events.insert(), key | values | {"at": utc_now().isoformat()})
+        self.has_events = True
+
+    def announce_moves(self) -> None:
+        """Called before the commit, so that a status only passed through makes no event."""
+        for (kind, id), (first, last) in self._moves.items():
+            if first != last:
+                self.add_event(id, kind, last)
+
+    def _moved(self, kind: str, id: str, old: str | None, new: str) -> None:
+        self._moves[kind, id] = self._moves.get((kind, id), (old, new))[0], new
 
     def _rows(self, table: Table) -> Select[Any]:
         return select(table).where(table.c.project == self.project)
@@ -45,10 +87,15 @@ class Records:
         return int(self._run(highest).scalar() or 0) + 1
 
     def _all(
-        self, kind: Kind[Record], *conditions: ColumnElement[bool], last: int | None = None
+        self,
+        kind: Kind[Record],
+        *conditions: ColumnElement[bool],
+        last: int | None = None,
+        before: int | None = None,
     ) -> list[Record]:
-        """Oldest first. `last` keeps only so many of the newest."""
+        """Oldest first. `last` keeps only so many of the newest, of those numbered `before`."""
         query = self._rows(kind.table).where(*conditions).order_by(kind.table.c.number.desc())
+        query = query.where(kind.table.c.number < before) if before else query
         rows = self._run(query.limit(last)).all()
         return [kind.type.model_validate(json.loads(row.body)) for row in reversed(rows)]
 
@@ -65,7 +112,7 @@ class Records:
 
     def _save(self, kind: Kind[Record], record: Record) -> Record:
         table, is_new = kind.table, not record.id
-        number = self._next(table) if is_new else int(record.id.partition("-")[2])
+        number = self._next(table) if is_new else number_of(record.id)
         record = record.but(id=f"{kind.prefix}-{number}")
         body = record.model_dump(mode="json")
         key = {"project": self.project, "number": number}

@@ -38,16 +38,26 @@ incidents = _numbered("incidents", "status", "body", by=("status",))
 proposals = _numbered("proposals", "incident", "status", "body", by=("incident", "status"))
 grants = _numbered("grants", "proposal", "body", by=("proposal",))
 executions = _numbered("executions", "proposal", "body", by=("proposal",))
-receipts = _numbered("receipts", "incident", "proposal", "body")
+receipts = _numbered("receipts", "incident", "proposal", "body", by=("incident", "proposal"))
 notes = _numbered("notes", "asset", "body")
 facts = _numbered("facts", "asset", "status", "body")
 audit = _numbered(
     "audit", "at", "actor", "action", "subject", "details", "previous", "hash", by=("subject",)
 )
 tasks = _numbered("tasks", "status", "subject", "key", "body", by=("status", "subject", "key"))
-events = _numbered("events", "task", "at", "kind", "text", by=("task",))
+events = _numbered("events", "subject", "at", "kind", "text", by=("subject",))
 notices = _numbered("notices", "status", "body", by=("status",))
 tokens = _numbered("tokens", "hash", "body")
+
+# The incidents that start in an asset, show in it or reach it.
+touches = Table(
+    "trueup_touches",
+    metadata,
+    _project(),
+    Column("asset", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Index("trueup_touches_number", "project", "number"),
+)
 
 memory = Table(
     "trueup_memory",

@@ -1,21 +1,21 @@
 """Reading and writing one project's records."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from trueup.domain import states
 from trueup.domain.base import utc_now
-from trueup.domain.incidents import CLOSED, Incident
+from trueup.domain.incidents import OPEN, Incident
 from trueup.domain.knowledge import Fact, Note
 from trueup.domain.metrics import Posted
 from trueup.domain.plans import Proposal
 from trueup.domain.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
 from trueup.store import tables
-from trueup.store.records import Kind
+from trueup.store.records import Kind, number_of, storable
 from trueup.store.work import WorkRecords
 
 _INCIDENT = Kind(
@@ -26,7 +26,7 @@ _PROPOSAL = Kind(
 )
 _GRANT = Kind(Grant, tables.grants, "GRT", "grant")
 _EXECUTION = Kind(Execution, tables.executions, "RUN", "run")
-_RECEIPT = Kind(SignedReceipt, tables.receipts, "RCP", "receipt")
+_RECEIPT = Kind(SignedReceipt, tables.receipts, "RCP", "receipt", "`trueup receipts` lists them.")
 _NOTE = Kind(Note, tables.notes, "NTE", "note")
 _FACT = Kind(Fact, tables.facts, "FCT", "fact", "`trueup facts` lists them.")
 
@@ -38,27 +38,69 @@ class Transaction(WorkRecords):
         super().__init__(connection, project)
         self.last_audited: AuditEntry | None = None
 
-    def incidents(self, open_only: bool = False) -> list[Incident]:
-        still_open = [tables.incidents.c.status.not_in(CLOSED)] if open_only else []
-        return self._all(_INCIDENT, *still_open)
+    def incidents(
+        self,
+        open_only: bool = False,
+        *,
+        statuses: Collection[str] = (),
+        touching: Collection[str] | None = None,
+        last: int | None = None,
+        before: int | None = None,
+    ) -> list[Incident]:
+        columns, touches = tables.incidents.c, tables.touches.c
+        statuses = OPEN if open_only else statuses
+        wanted = [columns.status.in_(statuses)] if statuses else []
+        if touching is not None:
+            near = select(touches.number).filter_by(project=self.project)
+            wanted.append(columns.number.in_(near.where(touches.asset.in_(touching))))
+        return self._all(_INCIDENT, *wanted, last=last, before=before)
+
+    def open_incidents_by_asset(self, assets: Collection[str]) -> dict[str, int]:
+        touches, incidents = tables.touches.c, tables.incidents.c
+        same = (incidents.project == touches.project) & (incidents.number == touches.number)
+        query = (
+            select(touches.asset, func.count())
+            .join(tables.incidents, same)
+            .where(touches.project == self.project, touches.asset.in_(assets))
+            .where(incidents.status.in_(OPEN))
+            .group_by(touches.asset)
+        )
+        return {asset: count for asset, count in self._run(query)}
+
+    def counts(self, of: Literal["incidents", "proposals", "tasks", "notices"]) -> dict[str, int]:
+        """By status."""
+        columns = tables.metadata.tables[f"trueup_{of}"].c
+        query = select(columns.status, func.count()).where(columns.project == self.project)
+        return {status: count for status, count in self._run(query.group_by(columns.status))}
 
     def incident(self, id: str) -> Incident:
         return self._one(_INCIDENT, id)
 
     def save_incident(self, incident: Incident) -> Incident:
-        if incident.id:
-            old = self.incident(incident.id)
+        old, now = self.incident(incident.id) if incident.id else None, utc_now()
+        if old:
             states.check_move(states.INCIDENT, old.id, old.status, incident.status)
-        now = utc_now()
-        return self._save(
-            _INCIDENT, incident.but(opened_at=incident.opened_at or now, updated_at=now)
-        )
+        dated = incident.but(opened_at=incident.opened_at or now, updated_at=now)
+        incident = self._save(_INCIDENT, dated)
+        self._moved("incident", incident.id, old.status if old else None, incident.status)
+        if not old or old.touched != incident.touched:
+            key = {"project": self.project, "number": number_of(incident.id)}
+            self._run(tables.touches.delete().filter_by(**key))
+            self._run(tables.touches.insert(), [key | {"asset": a} for a in incident.touched])
+        return incident
 
     def proposals(self, incident_id: str) -> list[Proposal]:
         return self._all(_PROPOSAL, tables.proposals.c.incident == incident_id)
 
     def proposals_in(self, *statuses: str) -> list[Proposal]:
         return self._all(_PROPOSAL, tables.proposals.c.status.in_(statuses))
+
+    def proposal_statuses(self, *statuses: str) -> list[tuple[str, str]]:
+        """Ids and statuses alone, oldest first."""
+        columns = tables.proposals.c
+        query = select(columns.number, columns.status).filter_by(project=self.project)
+        rows = self._run(query.where(columns.status.in_(statuses)).order_by(columns.number))
+        return [(f"{_PROPOSAL.prefix}-{number}", status) for number, status in rows]
 
     def proposal(self, id: str) -> Proposal:
         return self._one(_PROPOSAL, id)
@@ -86,8 +128,15 @@ class Transaction(WorkRecords):
     def save_execution(self, execution: Execution) -> Execution:
         return self._save(_EXECUTION, execution)
 
-    def receipts(self) -> list[SignedReceipt]:
-        return self._all(_RECEIPT)
+    def receipts(
+        self, *, last: int | None = None, before: int | None = None, **equal: str
+    ) -> list[SignedReceipt]:
+        """`equal` may hold an `incident` or a `proposal`."""
+        wanted = (tables.receipts.c[name] == value for name, value in equal.items())
+        return self._all(_RECEIPT, *wanted, last=last, before=before)
+
+    def receipt(self, id: str) -> SignedReceipt:
+        return self._one(_RECEIPT, id)
 
     def next_receipt_id(self) -> str:
         """Known ahead of saving, because the signature covers it."""
@@ -105,8 +154,9 @@ class Transaction(WorkRecords):
     def remove_note(self, asset_id: str) -> None:
         self._run(tables.notes.delete().filter_by(project=self.project, asset=asset_id))
 
-    def facts(self) -> list[Fact]:
-        return self._all(_FACT)
+    def facts(self, **equal: str) -> list[Fact]:
+        """`equal` may hold an `asset` or a `status`."""
+        return self._all(_FACT, *(tables.facts.c[name] == value for name, value in equal.items()))
 
     def fact(self, id: str) -> Fact:
         return self._one(_FACT, id)
@@ -118,6 +168,11 @@ class Transaction(WorkRecords):
         """Series by series, oldest first."""
         rows = self._run(self._rows(tables.metrics).order_by(*tables.metrics.primary_key))
         return [Posted.model_validate(dict(row)) for row in rows.mappings()]
+
+    def series(self, asset: str, name: str, last: int) -> list[Posted]:
+        query = self._rows(tables.metrics).filter_by(asset=asset, name=name)
+        rows = self._run(query.order_by(tables.metrics.c.time.desc()).limit(last)).mappings().all()
+        return [Posted.model_validate(dict(row)) for row in reversed(rows)]
 
     def post_metrics(self, points: Sequence[Posted]) -> None:
         rows = [
@@ -157,23 +212,37 @@ class Transaction(WorkRecords):
             at=utc_now().isoformat(),
             actor=actor,
             action=action,
-            subject=subject,
+            subject=storable(subject),
             details=json.dumps(dict(details or {}), sort_keys=True, default=str),
             previous=last.hash if last else "",
         )
         self.last_audited = entry = entry.but(hash=entry.rehash())
         self._run(tables.audit.insert(), entry.model_dump())
+        self.add_event(subject, "audit", action)
         return entry
 
-    def audit_log(self, subject: str | None = None, limit: int | None = None) -> list[AuditEntry]:
-        """Oldest first. `limit` keeps only so many of the newest."""
-        query = self._rows(tables.audit).order_by(tables.audit.c.number.desc()).limit(limit)
-        rows = self._run(query.filter_by(subject=subject) if subject else query).mappings().all()
+    def audit_log(
+        self,
+        subject: str | Sequence[str] | None = None,
+        limit: int | None = None,
+        before: int | None = None,
+    ) -> list[AuditEntry]:
+        """Oldest first. `limit` keeps only so many of the newest, of those numbered `before`."""
+        columns = tables.audit.c
+        query = self._rows(tables.audit).order_by(columns.number.desc()).limit(limit)
+        if subject:
+            subjects = [subject] if isinstance(subject, str) else subject
+            query = query.where(columns.subject.in_(list(map(storable, subjects))))
+        rows = self._run(query.where(columns.number < before) if before else query).mappings().all()
         return [AuditEntry.model_validate(dict(row)) for row in reversed(rows)]
 
     def recall(self, kind: str) -> dict[str, Any]:
         rows = self._run(self._rows(tables.memory).where(tables.memory.c.kind == kind))
         return {row.key: json.loads(row.value) for row in rows}
+
+    def recall_one(self, kind: str, key: str) -> Any:
+        row = self._run(self._rows(tables.memory).filter_by(kind=kind, key=key)).first()
+        return json.loads(row.value) if row else None
 
     def remember(self, kind: str, key: str, value: Any) -> None:
         self.forget(kind, key)

@@ -1,12 +1,9 @@
-"""Tasks, their events, notices and tokens."""
+"""Tasks, notices and tokens."""
 
 from trueup.domain.access import StoredToken
-from trueup.domain.base import utc_now
-from trueup.domain.tasks import Event, Notice, Task
+from trueup.domain.tasks import Notice, Task
 from trueup.store import tables
 from trueup.store.records import Kind, Records
-
-MAX_LINE = 2_000
 
 _TASK = Kind(Task, tables.tasks, "TSK", "task", "`trueup tasks` lists them.")
 _NOTICE = Kind(Notice, tables.notices, "NTC", "notice", "`trueup inbox` lists the open ones.")
@@ -14,31 +11,23 @@ _TOKEN = Kind(StoredToken, tables.tokens, "TOK", "token", "`trueup token list` s
 
 
 class WorkRecords(Records):
-    def tasks(self, *statuses: str, last: int | None = None, **equal: str) -> list[Task]:
+    def tasks(
+        self, *statuses: str, last: int | None = None, before: int | None = None, **equal: str
+    ) -> list[Task]:
         """`equal` may hold a `subject` or a `key`."""
         columns = tables.tasks.c
         wanted = [columns[name] == value for name, value in equal.items()]
         wanted += [columns.status.in_(statuses)] if statuses else []
-        return self._all(_TASK, *wanted, last=last)
+        return self._all(_TASK, *wanted, last=last, before=before)
 
     def task(self, id: str) -> Task:
         return self._one(_TASK, id)
 
     def save_task(self, task: Task) -> Task:
-        return self._save(_TASK, task)
-
-    def events(self, task: str | None = None, after: int = 0) -> list[Event]:
-        columns = tables.events.c
-        query = self._rows(tables.events).where(columns.number > after).order_by(columns.number)
-        rows = self._run(query.where(columns.task == task) if task else query)
-        return [Event.model_validate(dict(row)) for row in rows.mappings()]
-
-    def add_event(self, task: str, kind: str, text: str) -> None:
-        # PostgreSQL's text holds no NUL, and no encoding holds half a surrogate pair.
-        line = text[:MAX_LINE].replace("\x00", "").encode(errors="replace").decode()
-        key = {"project": self.project, "number": self._next(tables.events)}
-        values = {"task": task, "at": utc_now().isoformat(), "kind": kind, "text": line}
-        self._run(tables.events.insert(), key | values)
+        old = self.task(task.id).status if task.id else None
+        task = self._save(_TASK, task)
+        self._moved("task", task.id, old, task.status)
+        return task
 
     def open_notices(self) -> list[Notice]:
         return self._all(_NOTICE, tables.notices.c.status == "open")
@@ -47,7 +36,10 @@ class WorkRecords(Records):
         return self._one(_NOTICE, id)
 
     def save_notice(self, notice: Notice) -> Notice:
-        return self._save(_NOTICE, notice)
+        old = self.notice(notice.id).status if notice.id else None
+        notice = self._save(_NOTICE, notice)
+        self._moved("notice", notice.id, old, notice.status)
+        return notice
 
     def tokens(self, hash: str | None = None) -> list[StoredToken]:
         return self._all(_TOKEN, *([tables.tokens.c.hash == hash] if hash else []))

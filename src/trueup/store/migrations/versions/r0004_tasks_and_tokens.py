@@ -1,14 +1,16 @@
-"""Tasks and their events, notices and tokens."""
+"""Tasks, events, notices and tokens, and which incidents touch which asset."""
+
+import json
 
 from alembic import op
-from sqlalchemy import Column, ForeignKey, Integer, Text
+from sqlalchemy import Column, ForeignKey, Integer, Text, text
 
 revision = "0004"
 down_revision = "0003"
 
 _TABLES = {
     "tasks": ("status", "subject", "key", "body"),
-    "events": ("task", "at", "kind", "text"),
+    "events": ("subject", "at", "kind", "text"),
     "notices": ("status", "body"),
     "tokens": ("hash", "body"),
 }
@@ -16,7 +18,7 @@ _INDEXES = (
     ("tasks", "status"),
     ("tasks", "subject"),
     ("tasks", "key"),
-    ("events", "task"),
+    ("events", "subject"),
     ("notices", "status"),
     ("incidents", "status"),
     ("proposals", "incident"),
@@ -24,6 +26,8 @@ _INDEXES = (
     ("grants", "proposal"),
     ("executions", "proposal"),
     ("audit", "subject"),
+    ("receipts", "incident"),
+    ("receipts", "proposal"),
 )
 
 
@@ -37,3 +41,17 @@ def upgrade() -> None:
         )
     for name, column in _INDEXES:
         op.create_index(f"trueup_{name}_{column}", f"trueup_{name}", ["project", column, "number"])
+    touches = op.create_table(
+        "trueup_touches",
+        Column("project", Text, ForeignKey("trueup_projects.name"), primary_key=True),
+        Column("asset", Text, primary_key=True),
+        Column("number", Integer, primary_key=True, autoincrement=False),
+    )
+    op.create_index("trueup_touches_number", "trueup_touches", ["project", "number"])
+    rows = []
+    for row in op.get_bind().execute(text("select project, number, body from trueup_incidents")):
+        incident = json.loads(row.body)
+        shown = (symptom["asset"] for symptom in incident["symptoms"])
+        assets = {incident["cause"]["asset"], *incident["blast_radius"], *shown}
+        rows += [{"project": row.project, "asset": a, "number": row.number} for a in assets]
+    op.bulk_insert(touches, rows)
