@@ -65,13 +65,13 @@ class Transaction(WorkRecords):
             .where(incidents.status.in_(OPEN))
             .group_by(touches.asset)
         )
-        return {asset: count for asset, count in self._run(query)}
+        return {row[0]: row[1] for row in self._run(query)}
 
     def counts(self, of: Literal["incidents", "proposals", "tasks", "notices"]) -> dict[str, int]:
         """By status."""
         columns = tables.metadata.tables[f"trueup_{of}"].c
         query = select(columns.status, func.count()).where(columns.project == self.project)
-        return {status: count for status, count in self._run(query.group_by(columns.status))}
+        return {row[0]: row[1] for row in self._run(query.group_by(columns.status))}
 
     def incident(self, id: str) -> Incident:
         return self._one(_INCIDENT, id)
@@ -100,7 +100,7 @@ class Transaction(WorkRecords):
         columns = tables.proposals.c
         query = select(columns.number, columns.status).filter_by(project=self.project)
         rows = self._run(query.where(columns.status.in_(statuses)).order_by(columns.number))
-        return [(f"{_PROPOSAL.prefix}-{number}", status) for number, status in rows]
+        return [(f"{_PROPOSAL.prefix}-{row.number}", row.status) for row in rows]
 
     def proposal(self, id: str) -> Proposal:
         return self._one(_PROPOSAL, id)
