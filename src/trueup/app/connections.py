@@ -1,0 +1,83 @@
+"""What trueup is connected to, and how each connection was when last checked."""
+
+import os
+import socket
+from datetime import datetime
+
+from trueup.app.connection_checks import Check, Status, checks
+from trueup.app.workspace import Workspace
+from trueup.domain.base import Frozen, utc_now
+from trueup.domain.errors import TrueupError
+
+_SHELF, _KEY = "connections", "latest"
+
+
+class Connection(Frozen):
+    name: str
+    kind: str
+    status: Status
+    settings: dict[str, str]  # no secrets
+    detail: str  # what was found; for a problem, the cause and the next step
+    checked_at: datetime
+    checked_by: str  # the host
+
+
+def check_connections(workspace: Workspace) -> list[Connection]:
+    found: dict[str, Connection] = {}
+    causes: dict[str, str] = {}  # for each that failed or was skipped, the one to mend
+    for check in checks(workspace):
+        cause = causes.get(check.needs)
+        found[check.name] = _checked(workspace, check, cause)
+        if cause or found[check.name].status == "failing":
+            causes[check.name] = cause or check.name
+    if not causes.keys() & {"store", "token"}:
+        try:
+            _save(workspace, list(found.values()))
+        except TrueupError as error:
+            found["store"] = found["store"].but(status="failing", detail=str(error))
+    return list(found.values())
+
+
+def connections(workspace: Workspace) -> list[Connection]:
+    """From the store alone, and empty until the first check."""
+    with workspace.store.reading() as tx:
+        return [Connection.model_validate(one) for one in tx.recall_one(_SHELF, _KEY) or ()]
+
+
+def _checked(workspace: Workspace, check: Check, blocker: str | None) -> Connection:
+    settings: dict[str, str] = {}
+    status: Status
+    try:
+        if blocker:
+            status, detail = "warning", f"Not checked, because `{blocker}` is failing."
+        else:
+            status, detail = check.run(workspace, settings)
+    except TrueupError as error:
+        status, detail = "failing", str(error)
+    except Exception as error:
+        if os.environ.get("TRUEUP_DEBUG"):
+            raise
+        status, detail = "failing", _unexpected(error)
+    return Connection(
+        name=check.name,
+        kind=check.kind,
+        status=status,
+        settings=settings,
+        detail=detail,
+        checked_at=utc_now(),
+        checked_by=socket.gethostname(),
+    )
+
+
+def _unexpected(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Correct that."
+    # The exception's own text could hold a secret.
+    return f"The check broke ({type(error).__name__}). `TRUEUP_DEBUG=1 trueup doctor` shows where."
+
+
+def _save(workspace: Workspace, found: list[Connection]) -> None:
+    # A laptop's credentials say nothing about those that plans run with.
+    if not workspace.store_url or workspace.who.via == "worker":
+        with workspace.store.transaction() as tx:
+            tx.remember(_SHELF, _KEY, [one.model_dump(mode="json") for one in found])
