@@ -7,6 +7,7 @@ from trueup.app.code import ProjectCode
 from trueup.app.labs import Past
 from trueup.app.reach import affected
 from trueup.app.workspace import Workspace
+from trueup.detect.charts import charts_of
 from trueup.detect.observe import recheck
 from trueup.diagnose.case import overlap
 from trueup.domain.base import digest, utc_now
@@ -105,6 +106,7 @@ class Tracker:
             blast_radius=tuple(entry.asset for entry in reach),
             affected=tuple(reach),
             notes=finding.notes,
+            charts=charts_of(lab, finding) or (earlier.charts if earlier else ()),
             target=lab.warehouse.identity,
         )
         rebuilds = cause.kind in ("early_run", "run_failure", "duplicate_rows")

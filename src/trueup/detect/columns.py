@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from math import atan2, exp, hypot, log, tau
 
 import numpy as np
 
+from trueup.detect.charts import History, charted
 from trueup.domain.incidents import Symptom
+from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import UNDATED, Cell, Profile, other_times, profile_of, rows_in
@@ -19,13 +22,29 @@ SIZE_FLOOR = log(1.25)
 CLOCK_FLOOR = 25 * 60.0
 _CLEAR_TURN = 2.5
 _FEW = 5
+_TITLES = {
+    "null_rate": "Share of rows in {table} without {column}",
+    "placeholder_rate": "Share of rows in {table} with a placeholder for {column}",
+    "duplicate_rate": "Share of rows in {table} that repeat another",
+    "typical_value": "Typical {column} in {table}",
+    "lag_seconds": "Shortest waits for {column} in {table}, in hours",
+    "load_delay_seconds": "Shortest waits from {column} to loading in {table}, in hours",
+    "time_of_day_seconds": "Hours by which {column} in {table} is off its usual time of day",
+}
 
 
 def _symptom(
-    asset_id: str, metric: str, shift: Shift, column: str | None = None, subject: str | None = None
+    lab: Lab,
+    asset_id: str,
+    metric: str,
+    shift: Shift,
+    column: str | None,
+    subject: str | None = None,
+    whole: Shift | None = None,
 ) -> Symptom:
+    """`whole` is the same shift in all rows, to be drawn in place of one slice of them."""
     rose = shift.observed > shift.expected
-    return Symptom(
+    symptom = Symptom(
         asset=asset_id,
         metric=metric,
         column=column,
@@ -36,6 +55,14 @@ def _symptom(
         high=shift.bound if rose else None,
         days=shift.days,
     )
+    title = _TITLES[metric].format(
+        table=lab.label(asset_id), column=lab.spelling(asset_id, column or "")
+    )
+    if metric.endswith("_rate"):
+        return charted(lab, symptom, History(title, "share", shift.points))
+    shown = shift.through(lambda seconds: seconds / 3600) if metric.endswith("_seconds") else shift
+    shown, where = whole or shown, f", where {subject}" if subject and not whole else ""
+    return charted(lab, symptom, History(title + where, "value", shown.points))
 
 
 def _dated(cells: dict[date, Cell]) -> list[tuple[date, Cell]]:
@@ -51,7 +78,7 @@ def nulls(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         for metric, points in (("null_rate", empty), ("placeholder_rate", blank)):
             shift = rate_rise(points, lab.watch_from, NULL_FLOOR)
             if shift and shift.observed >= min(1.5 * shift.expected, shift.expected + 0.15):
-                yield _symptom(asset_id, metric, shift, name)
+                yield _symptom(lab, asset_id, metric, shift, name)
 
 
 def repeats(lab: Lab, asset_id: str) -> Iterator[Symptom]:
@@ -68,7 +95,7 @@ def repeats(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         if shift and shift.observed > 2 * shift.expected + (0.1 if by_chance else 0):
             key = profile.table.key
             column = key[0] if measure == "keys" and len(key) == 1 else None
-            yield _symptom(asset_id, "duplicate_rate", shift, column, measure)
+            yield _symptom(lab, asset_id, "duplicate_rate", shift, column, measure)
             return
 
 
@@ -104,8 +131,12 @@ def sizes(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         ]
         if shifts:
             shift, subject = max(shifts, key=lambda s: abs(s[0].observed - s[0].expected))
-            typical = Shift(shift.days, exp(shift.observed), exp(shift.expected), exp(shift.bound))
-            yield _symptom(asset_id, "typical_value", typical, name, subject)
+            first, part = shifts[0]
+            alike = abs(first.observed - first.expected) > 0.8 * abs(
+                shift.observed - shift.expected
+            )
+            whole = first.through(exp) if alike and part is None else None
+            yield _symptom(lab, asset_id, "typical_value", shift.through(exp), name, subject, whole)
 
 
 def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
@@ -117,9 +148,9 @@ def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
     for other in other_times(profile.table):
         points = [p for p in _points(profile.days, ("lag", other.name)) if p[0] <= settled]
         if shift := level_shift(points, lab.watch_from, CLOCK_FLOOR):
-            yield _symptom(asset_id, "lag_seconds", shift, other.name)
+            yield _symptom(lab, asset_id, "lag_seconds", shift, other.name)
     if turned := _turned(lab, profile, settled):
-        yield _symptom(asset_id, "time_of_day_seconds", turned, event.name)
+        yield _symptom(lab, asset_id, "time_of_day_seconds", turned, event.name)
     for subject, cells in _slices(profile):
         whole = {day: cell for day, cell in cells.items() if day <= settled}
         for metric, points in (
@@ -127,7 +158,7 @@ def clock(lab: Lab, asset_id: str) -> Iterator[Symptom]:
             ("time_of_day_seconds", _phases(whole)),
         ):
             if shift := level_shift(points, lab.watch_from, CLOCK_FLOOR):
-                yield _symptom(asset_id, metric, shift, event.name, subject)
+                yield _symptom(lab, asset_id, metric, shift, event.name, subject)
                 return
 
 
@@ -176,7 +207,7 @@ def new_labels(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         before = sum(profile.rows(day) for day in days if day < seen[0])
         recent = days.index(seen[0]) >= len(days) / 2 or seen[0] >= lab.watch_from
         if count >= _FEW and share * before >= 15 and share >= 0.002 and recent:
-            yield Symptom(
+            symptom = Symptom(
                 asset=asset_id,
                 metric="new_label",
                 column=column,
@@ -185,3 +216,10 @@ def new_labels(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                 expected=0,
                 days=tuple(seen),
             )
+            title = f"Share of rows in {lab.label(asset_id)} where {column} = {label}"
+            yield charted(lab, symptom, History(title, "share", partial(_shares, profile, cells)))
+
+
+def _shares(profile: Profile, cells: dict[date, Cell]) -> Iterator[Point]:
+    for day, whole in _dated(profile.days):
+        yield Point(time=day, value=rows_in(cells.get(day)) / rows_in(whole), expected=0, high=0)

@@ -1,17 +1,22 @@
 """Hours and segments that are normally busy, and are now all but empty."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Container, Iterator
 from datetime import UTC, date, datetime, time
+from functools import partial
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from trueup.detect.charts import History, charted
 from trueup.detect.freshness import is_watched
 from trueup.domain.incidents import Symptom
+from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import UNDATED, Cell, Profile, profile_of, rows_in
+from trueup.lab.shifts import Floats
 from trueup.lab.survey import LIFECYCLE
 from trueup.sql.time import DAY
 
@@ -41,14 +46,7 @@ def empty_hours(lab: Lab, asset_id: str) -> Iterator[Symptom]:
             continue
         past = np.array([counts[other] / counts[other].sum() for other in like])
         shares, today = past.mean(axis=0), counts[day]
-        level = usual = float(np.median([counts[other].sum() for other in like]))
-        for _ in range(2):  # the day's own level, from the hours that look whole
-            whole = (today >= 0.35 * level * shares) & (np.arange(24) < reach)
-            if shares[whole].sum() < 0.1:
-                break
-            # No higher than usual, or a rush in some hours would make the others look empty.
-            level = min(today[whole].sum() / shares[whole].sum(), 1.2 * usual)
-        else:
+        if (level := _level(today, shares, [counts[other] for other in like], reach)) is not None:
             thin = [h for h in range(reach) if today[h] <= 0.35 * level * shares[h] + 0.5]
             for hours in _consecutive([h for h in thin if _exists(day, h, lab.options.zone)]):
                 expected, seen = level * shares[hours].sum(), today[hours].sum()
@@ -57,7 +55,7 @@ def empty_hours(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                     found.setdefault(day, []).extend(hours)
                     got, lacking = got + seen, lacking + expected
     if found:
-        yield Symptom(
+        symptom = Symptom(
             asset=asset_id,
             metric="hour_completeness",
             observed=float(got),
@@ -69,6 +67,38 @@ def empty_hours(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                 for hour in hours
             ),
         )
+        gap = max((run for hours in found.values() for run in _consecutive(hours)), key=len)
+        title = f"Rows in {lab.label(asset_id)} from {gap[0]:02}:00 to {gap[-1] + 1:02}:00"
+        over = {day: hours for day, hours in counts.items() if day <= settled or day in found}
+        yield charted(lab, symptom, History(title, "count", partial(_in_hours, over, gap, found)))
+
+
+def _level(today: Floats, shares: Floats, like: list[Floats], reach: int) -> float | None:
+    """The day's own level, from the hours that look whole. None if too few do."""
+    level = usual = float(np.median([other.sum() for other in like]))
+    for _ in range(2):
+        whole = (today >= 0.35 * level * shares) & (np.arange(24) < reach)
+        if shares[whole].sum() < 0.1:
+            return None
+        # No higher than usual, or a rush in some hours would make the others look empty.
+        level = min(today[whole].sum() / shares[whole].sum(), 1.2 * usual)
+    return level
+
+
+def _in_hours(
+    counts: dict[date, Floats], hours: list[int], bad: Container[date]
+) -> Iterator[Point]:
+    healthy = [day for day in counts if day not in bad]
+    for day, today in sorted(counts.items()):
+        point = Point(time=day, value=today[hours].sum())
+        like = [counts[other] for other in _comparable(day, healthy)]
+        if len(like) >= 4:
+            shares = np.mean([other / other.sum() for other in like], axis=0)
+            if level := _level(today, shares, like, 24):
+                expected = float(level * shares[hours].sum())
+                low = min(0.35 * expected + 0.5 * len(hours), _least(expected))
+                point = point.but(expected=expected, low=low)
+        yield point
 
 
 def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
@@ -92,7 +122,7 @@ def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
             seen, expected = sum(gaps[day][0] for day in run), sum(gaps[day][1] for day in run)
             never_empty = all(day in cells for day in days[1:] if day < run[0])
             if _is_gap(seen, expected) or (never_empty and not seen and expected >= _FEW):
-                yield Symptom(
+                symptom = Symptom(
                     asset=asset_id,
                     metric="segment_completeness",
                     column=column,
@@ -101,6 +131,25 @@ def empty_segments(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                     expected=round(expected),
                     days=tuple(run),
                 )
+                title = f"Rows per day in {lab.label(asset_id)} where {column} = {label}"
+                points = partial(_in_segment, profile, cells, days, gaps, run)
+                yield charted(lab, symptom, History(title, "count", points))
+
+
+def _in_segment(
+    profile: Profile,
+    cells: dict[date, Cell],
+    days: list[date],
+    gaps: Container[date],
+    run: list[date],
+) -> Iterator[Point]:
+    """The days of the run were judged together. Any other must be a gap by itself."""
+    healthy = [day for day in days if day not in gaps]
+    for day in days:
+        like = _comparable(day, healthy)
+        expected = _expected(profile, cells, day, like) if len(like) >= 4 else None
+        low = expected and min(0.3 * expected, expected if day in run else _least(expected))
+        yield Point(time=day, value=rows_in(cells.get(day)), expected=expected, low=low)
 
 
 def _expected(
@@ -135,6 +184,11 @@ def _is_gap(seen: float, expected: float) -> bool:
     if seen >= expected:
         return False
     return bool(2 * (expected - seen + seen * np.log(max(seen, 1e-9) / expected)) >= _STRENGTH)
+
+
+def _least(expected: float) -> float:
+    """The fewest rows that are no gap."""
+    return bisect_left(range(int(expected) + 2), True, key=lambda n: not _is_gap(n, expected))
 
 
 def _consecutive(hours: list[int]) -> list[list[int]]:

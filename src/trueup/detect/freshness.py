@@ -26,10 +26,11 @@ def freshness(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         return
     allowed = timedelta(seconds=asset.fresh_within) if asset.fresh_within else None
     if (allowed is None or now - stamp <= allowed) and is_watched(lab, table):
-        arrivals = _arrivals(lab, profile_of(lab, asset_id))
+        arrivals = arrivals_of(lab, profile_of(lab, asset_id))
         if not arrivals:
             return
-        stamp, allowed = arrivals[-1], _learned(lab, profile_of(lab, asset_id), arrivals)
+        stamp = arrivals[-1]
+        allowed = allowed_silence(lab, profile_of(lab, asset_id), arrivals, now)
     if allowed is None or now - stamp <= allowed:
         return
     first = lab.day_of(min(table.last or stamp, now))
@@ -53,7 +54,7 @@ def is_watched(lab: Lab, table: Table) -> bool:
     return bool(lab.graph[table.id].loaded_at) or not is_dimension(lab, table)
 
 
-def _arrivals(lab: Lab, profile: Profile) -> list[datetime]:
+def arrivals_of(lab: Lab, profile: Profile) -> list[datetime]:
     table = profile.table
     if table.load:
         return profile.loads
@@ -65,8 +66,10 @@ def _arrivals(lab: Lab, profile: Profile) -> list[datetime]:
     return [day_end(lab, day) for day in profile.days if day != UNDATED]
 
 
-def _learned(lab: Lab, profile: Profile, arrivals: list[datetime]) -> timedelta | None:
-    now, last, table = lab.options.now, arrivals[-1], profile.table
+def allowed_silence(
+    lab: Lab, profile: Profile, arrivals: list[datetime], now: datetime
+) -> timedelta | None:
+    last, table = arrivals[-1], profile.table
     step = 7 * DAY if last - arrivals[0] >= 14 * DAY else DAY
     longest = []
     for back in range(1, 9):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 
+from trueup.detect.charts import History, charted
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import Lab
 from trueup.lab.matches import Matches, matches_by_day, passes_by_day, recent_from
@@ -55,9 +56,13 @@ def _match_rate(lab: Lab, probe: JoinProbe) -> Iterator[Symptom]:
             detail="rows that matched at an earlier scan no longer do",
         )
     elif shift:
-        yield base.but(
+        symptom = base.but(
             observed=shift.observed, expected=shift.expected, low=shift.bound, days=shift.days
         )
+        title = (
+            f"Match rate of {probe.side.label} to {probe.other.label} in {lab.label(probe.model)}"
+        )
+        yield charted(lab, symptom, History(title, "share", shift.points))
     elif probe.label not in lab.remembered(probe.model).joins and overall <= 1 - MATCH_FLOOR:
         yield base.but(metric="standing_match_rate", observed=overall)
 
@@ -94,7 +99,7 @@ def _filter(lab: Lab, probe: FilterProbe) -> Iterator[Symptom]:
     points = [(day, n, k) for day, n, k in lab.world.rows(passes_by_day(lab, probe))]
     for find in (rate_drop, rate_rise):
         if shift := find(points, lab.watch_from, FILTER_FLOOR):
-            yield Symptom(
+            symptom = Symptom(
                 asset=probe.model,
                 metric="filter_pass_rate",
                 subject=probe.label,
@@ -102,4 +107,6 @@ def _filter(lab: Lab, probe: FilterProbe) -> Iterator[Symptom]:
                 expected=shift.expected,
                 days=shift.days,
             ).but(**{"low" if find is rate_drop else "high": shift.bound})
+            title = f"Share of rows that pass {probe.label} in {lab.label(probe.model)}"
+            yield charted(lab, symptom, History(title, "share", shift.points))
             return

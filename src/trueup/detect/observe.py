@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from trueup.detect import between_scans, columns, completeness, joins, schema
 from trueup.detect.checks import failed_checks
-from trueup.detect.freshness import freshness
 from trueup.detect.posted import posted_anomalies
 from trueup.detect.reconciliation import extra_rows, missing_rows, open_rows
 from trueup.detect.runs import run_results
+from trueup.detect.silence import stale
 from trueup.detect.volume import is_young, volume
 from trueup.domain.errors import BudgetError, QueryError
 from trueup.domain.incidents import Symptom
@@ -19,7 +19,7 @@ Monitor = Callable[[Lab, str], Iterator[Symptom]]
 
 SOURCE_MONITORS: tuple[Monitor, ...] = (
     schema.changed_columns,
-    freshness,
+    stale,
     volume,
     completeness.empty_hours,
     completeness.empty_segments,
@@ -78,7 +78,7 @@ def _monitors(lab: Lab, asset_id: str) -> tuple[Monitor, ...]:
         return (schema.fits_inputs, *MODEL_MONITORS)
     if lab.graph.children(asset_id) or asset.kind == "model":
         return SOURCE_MONITORS
-    return (freshness,) if asset.loaded_at else ()  # nothing reads it, so nothing can go wrong
+    return (stale,) if asset.loaded_at else ()  # nothing reads it, so nothing can go wrong
 
 
 def _observe(lab: Lab, asset_id: str, seen: Observation) -> None:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from trueup.detect.baseline import judge
+from trueup.detect.charts import History, charted
 from trueup.detect.volume import CAUTION
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import Lab
@@ -33,7 +34,7 @@ def posted_anomalies(lab: Lab) -> Iterator[Symptom]:
         days = sorted({date(p.time.year, p.time.month, p.time.day) for p in odd})
         if days and days[-1] >= lab.watch_from:
             last = odd[0]
-            yield symptom.but(
+            symptom = symptom.but(
                 observed=last.value,
                 expected=last.expected,
                 low=last.low,
@@ -41,3 +42,5 @@ def posted_anomalies(lab: Lab) -> Iterator[Symptom]:
                 days=tuple(days),
                 detail=f"{name} is {last.value:,.10g} where about {last.expected:,.6g} is usual",
             )
+            title = f"{name}, as posted for {lab.label(asset)}"
+            yield charted(lab, symptom, History(title, "value", points.copy))

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import date
+from math import sqrt
 
 import numpy as np
 
+from trueup.detect.charts import History, charted
 from trueup.domain.incidents import Symptom
+from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
 from trueup.lab.reconcile import doubled_open_keys, reconcile, repeats_held_and_given
@@ -13,6 +16,7 @@ from trueup.lab.tables import table_of
 from trueup.sql.time import DAY
 
 FLOOR = 0.01
+_FEW = 4.5  # rows
 _LOOK_BACK = 35 * DAY
 
 
@@ -36,20 +40,29 @@ def missing_rows(lab: Lab, model: str) -> Iterator[Symptom]:
     if sum(found.days[day][0] > 1.005 * found.days[day][1] for day in held[-14:]) >= 4:
         usual = max(usual, float(np.quantile([found.gap(day) for day in held[-14:]], 0.6)))
 
-    def is_short(share: float, missing: float) -> bool:
-        few = found.counts and missing < 5
-        if few:
-            return usual == 0 and share >= 0.1 and sum(found.share(d) > 0 for d in held) <= 3
-        noise = 4 * np.sqrt(usual * share / missing) if found.counts and missing else 0
-        return bool(share >= max(FLOOR, 3 * usual + noise))
+    exact = usual == 0 and sum(found.share(day) > 0 for day in held) <= 3
 
-    short = [day for day in days if is_short(found.share(day), found.missing(day))]
+    def limit(day: date) -> float:
+        """The least share that a day must lack to be short."""
+        if not found.counts:
+            return max(FLOOR, 3 * usual)
+        given = found.days[day][1]
+        few = min(_FEW / given, 0.1) if exact else _FEW / given
+        return max(FLOOR, 3 * usual + 4 * sqrt(usual / given), few)
+
+    def points() -> Iterator[Point]:
+        for day in days:
+            low = max(0, 1 - limit(day))
+            yield Point(time=day, value=1 - found.share(day), expected=1 - usual, low=low)
+
+    short = [day for day in days if found.share(day) >= limit(day)]
     # Short from the very first day on: its logic changed later, and only forward.
     clean = [day for day in days if day not in short]
     oldest = min(lab.watch_from, lab.today - _LOOK_BACK)
     holes = [day for day in short if day >= oldest and sum(other < day for other in clean) >= 2]
     if holes:
-        yield _symptom(lab, model, holes, usual)
+        title = f"Share of its input that reached {asset.label}"
+        yield charted(lab, _symptom(lab, model, holes, usual), History(title, "share", points))
 
 
 def _symptom(lab: Lab, model: str, days: list[date], usual: float) -> Symptom:
@@ -79,7 +92,18 @@ def extra_rows(lab: Lab, model: str) -> Iterator[Symptom]:
             return
     held, given = lab.world.one(repeats_held_and_given(lab, model, days))
     if held > given:
-        yield Symptom(asset=model, metric="repeated_rows", observed=held, expected=given, days=days)
+        symptom = Symptom(
+            asset=model, metric="repeated_rows", observed=held, expected=given, days=days
+        )
+        title = f"Rows per day in {asset.label}, against what its SQL gives"
+        histories = [History(title, "count", lambda: _held(lab, model))] if days else []
+        yield charted(lab, symptom, *histories)
+
+
+def _held(lab: Lab, model: str) -> Iterator[Point]:
+    for day, (held, given) in reconcile(lab, model).days.items():
+        if given > 0:
+            yield Point(time=day, value=held, expected=given, high=given)
 
 
 def open_rows(lab: Lab, snapshot: str) -> Iterator[Symptom]:

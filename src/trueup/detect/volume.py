@@ -5,8 +5,9 @@ from datetime import date
 from itertools import pairwise
 
 from trueup.detect.baseline import judge
+from trueup.detect.charts import PERIODS, History, charted
 from trueup.detect.freshness import is_watched
-from trueup.domain.incidents import Symptom
+from trueup.domain.incidents import Chart, Symptom
 from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
@@ -20,13 +21,15 @@ CAUTION = 1.3
 _MAX_TOTALS = 4
 
 
-def series(lab: Lab, asset_id: str, column: str | None = None) -> list[Point]:
-    """Settled days up to the table's newest; what comes after that is a matter of freshness."""
+def series(
+    lab: Lab, asset_id: str, column: str | None = None, *, to_date: bool = False
+) -> list[Point]:
+    """Settled days up to the table's newest. With `to_date`, the empty ones after it too."""
     profile = profile_of(lab, asset_id)
     days = [day for day in profile.days if day != UNDATED]
     if len(days) < 2:
         return []
-    last = min(last_settled(lab, asset_id), days[-1])
+    last = min(last_settled(lab, asset_id), date.max if to_date else days[-1])
     if lab.graph[asset_id].holds_rows and not lab.is_root(asset_id):
         last = min(last, _last_whole_day(lab, asset_id, days[-1]))
     gaps = sorted((b - a).days for a, b in pairwise(days))
@@ -44,6 +47,31 @@ def series(lab: Lab, asset_id: str, column: str | None = None) -> list[Point]:
         counts=column is None,
         accepted=sorted({*agreed, *_new_segments(lab, profile.table.follows)}),
         caution=CAUTION,
+    )
+
+
+def history(
+    lab: Lab, asset_id: str, column: str | None = None, *, to_date: bool = False
+) -> History:
+    what = f"Total {lab.spelling(asset_id, column)}" if column else "Rows"
+    return History(
+        f"{what} per day in {lab.label(asset_id)}",
+        "value" if column else "count",
+        lambda: series(lab, asset_id, column, to_date=to_date),
+    )
+
+
+def volume_chart(lab: Lab, asset_id: str) -> Chart | None:
+    """None for an asset that cannot be read or has no days to show. It queries the warehouse."""
+    table = (
+        None if lab.graph[asset_id].kind in ("exposure", "external") else readable(lab, asset_id)
+    )
+    if table is None or table.event is None:
+        return None
+    rows = history(lab, asset_id, to_date=lab.is_root(asset_id) and is_watched(lab, table))
+    points = tuple(rows.points())[-PERIODS:]
+    return (
+        Chart(asset=asset_id, title=rows.title, unit=rows.unit, points=points) if points else None
     )
 
 
@@ -81,7 +109,7 @@ def volume(lab: Lab, asset_id: str) -> Iterator[Symptom]:
         odd = [p for p in series(lab, asset_id, column) if p.anomalous and p.time >= lab.watch_from]
         for dropped in (True, False):
             if points := [p for p in odd if (p.value < (p.expected or 0)) == dropped]:
-                yield Symptom(
+                symptom = Symptom(
                     asset=asset_id,
                     metric="total" if column else "row_count",
                     column=column,
@@ -92,6 +120,7 @@ def volume(lab: Lab, asset_id: str) -> Iterator[Symptom]:
                     high=points[-1].high,
                     days=tuple(point.time for point in points),
                 )
+                yield charted(lab, symptom, history(lab, asset_id, column))
 
 
 def is_young(lab: Lab, asset_id: str) -> bool:

@@ -1,11 +1,14 @@
 """Finding the days on which a rate or a level left its own past."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+
+from trueup.domain.series import Point
 
 MIN_DAYS = 5
 _BASELINE = 56
@@ -20,6 +23,43 @@ class Shift:
     observed: float
     expected: float
     bound: float  # the edge of normal, on the side that was crossed
+    points: Callable[[], Iterable[Point]] = tuple  # every day, with the band that applied to it
+
+    def through(self, change: Callable[[float], float]) -> "Shift":
+        """The same on another scale, which may run the other way."""
+
+        def points() -> Iterator[Point]:
+            for point in self.points():
+                expected, low, high = (
+                    None if figure is None else change(figure)
+                    for figure in (point.expected, point.low, point.high)
+                )
+                if change(1) < change(0):
+                    low, high = high, low
+                yield point.but(value=change(point.value), expected=expected, low=low, high=high)
+
+        observed, expected, bound = map(change, (self.observed, self.expected, self.bound))
+        return Shift(self.days, observed, expected, bound, points)
+
+
+@dataclass(frozen=True)
+class _RateTest:
+    """What a run of days is held against."""
+
+    rows: float
+    hits: float
+    margin: float
+    dispersion: float
+
+    def score(self, n: Floats, k: Floats) -> Floats:
+        ratio = _likelihood_ratio(n, k, self.rows, self.hits) / self.dispersion
+        return np.where(k / n - self.hits / self.rows < self.margin, 0, ratio)
+
+    def limit(self, rows: float, strength: float) -> float:
+        """The highest rate that a day of this size can have, taken alone, and still pass."""
+        rates = np.minimum(1, self.hits / self.rows + self.margin * np.geomspace(1, 500, 600))
+        fails = self.score(np.full_like(rates, rows), rates * rows) >= strength
+        return float(rates[fails.argmax()]) if fails.any() else 1.0
 
 
 def rate_rise(
@@ -47,22 +87,36 @@ def rate_rise(
         n, k = np.cumsum(rows[start:]), np.cumsum(hits[start:])
         margin = max(floor, 4 * wander)
         noise = max(usual * (1 - usual), 1e-9) / float(np.median(rows[before]))
-        score = _likelihood_ratio(n, k, base_rows, base_hits) / (1 + wander**2 / noise)
-        score[~recent[start:] | (k / n - usual < margin)] = 0
+        test = _RateTest(base_rows, base_hits, margin, 1 + wander**2 / noise)
+        score = np.where(recent[start:], test.score(n, k), 0)
         end = int(score.argmax())
         if score[end] >= strength and (best is None or score[end] > best[0]):
             margin = max(margin, 4 * np.sqrt(usual * (1 - usual) / n[end]))
             observed = float(k[end] / n[end])
             bound = usual + min(float(margin), (observed - usual) * 0.9)
-            best = score[end], Shift(tuple(days[start : start + end + 1]), observed, usual, bound)
+            run = tuple(days[start : start + end + 1])
+            judged = partial(_rate_points, kept, test, strength, dict.fromkeys(run, bound))
+            best = score[end], Shift(run, observed, usual, bound, judged)
     return best[1] if best else None
+
+
+def _rate_points(
+    points: Sequence[tuple[date, float, float]],
+    test: _RateTest,
+    strength: float,
+    pooled: dict[date, float],
+) -> Iterator[Point]:
+    """The days of the run were judged together, and so share a tighter bound."""
+    for day, rows, hits in points:
+        high = pooled[day] if day in pooled else test.limit(rows, strength)
+        yield Point(time=day, value=hits / rows, expected=test.hits / test.rows, high=high)
 
 
 def rate_drop(
     points: Sequence[tuple[date, float, float]], since: date, floor: float, strength: float = 30
 ) -> Shift | None:
     rise = rate_rise([(day, n, n - k) for day, n, k in points], since, floor, strength)
-    return rise and Shift(rise.days, 1 - rise.observed, 1 - rise.expected, 1 - rise.bound)
+    return rise and rise.through(lambda rate: 1 - rate)
 
 
 def _baseline(rows: Floats, hits: Floats) -> tuple[float, float, float]:
@@ -100,6 +154,11 @@ def level_shift(
     normal: list[tuple[float, float]] = []
     run: list[tuple[date, float, float]] = []
     last: Shift | None = None
+    bands: dict[date, dict[str, float]] = {}
+
+    def judged() -> Iterator[Point]:
+        return (Point(time=day, value=value, **bands.get(day, {})) for day, _, value in points)
+
     for day, rows, value in points:
         if len(normal) < 2 * MIN_DAYS and len(normal) < len(points) // 2:
             normal.append((rows, value))
@@ -112,6 +171,7 @@ def level_shift(
             float(np.quantile(np.abs(past - usual), 0.85)) / 2,
         )
         margin = max(floor, 6 * spread * float(np.sqrt(max(1.0, np.median(sizes) / rows))))
+        bands[day] = {"expected": usual, "low": usual - margin, "high": usual + margin}
         if abs(value - usual) <= margin:
             if not run or abs(value - usual) < abs(value - run[-1][2]):
                 normal.append((rows, value))
@@ -122,7 +182,7 @@ def level_shift(
         run.append((day, rows, value))
         observed = float(np.average([p[2] for p in run], weights=[p[1] for p in run]))
         bound = usual + margin if value > usual else usual - margin
-        last = Shift(tuple(p[0] for p in run), observed, usual, bound)
+        last = Shift(tuple(p[0] for p in run), observed, usual, bound, judged)
     return last if last and last.days[-1] >= since else None
 
 

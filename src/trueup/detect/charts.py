@@ -1,0 +1,71 @@
+"""An incident's charts. Each monitor leaves the history that it judged, to be drawn if needed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from math import isfinite
+from typing import Literal
+
+from trueup.domain.errors import TrueupError
+from trueup.domain.incidents import Chart, Symptom
+from trueup.domain.series import Point
+from trueup.lab.findings import Finding
+from trueup.lab.lab import SURPRISES, Lab
+
+PERIODS = 45
+_LEAD = 14  # periods shown before the fault, however long ago it began
+_MOST = 200
+_EFFECTS = ("total", "row_count")  # they show what a fault did, and not what it is
+_VAGUE = (*_EFFECTS, "filter_pass_rate")
+
+
+@dataclass(frozen=True)
+class History:
+    title: str
+    unit: Literal["count", "share", "value"]
+    points: Callable[[], Iterable[Point]]
+
+
+def charted(lab: Lab, symptom: Symptom, *histories: History) -> Symptom:
+    """The symptom, with its histories noted. The first that shows the fault is drawn."""
+    lab.once(("histories", symptom), lambda: histories)
+    return symptom
+
+
+def charts_of(lab: Lab, finding: Finding) -> tuple[Chart, ...]:
+    """The one nearest to the cause, then one of what that did to a model."""
+    cause = finding.cause
+    symptoms = sorted(finding.symptoms, key=lambda s: (s.metric in _VAGUE, s.asset != cause.asset))
+    drawn = [(s, chart) for s in symptoms if (chart := _draw(lab, s))]
+    if not drawn:
+        return ()
+    (first, chart), *rest = drawn
+    others = [(s, c) for s, c in rest if s.metric != first.metric and c.title != chart.title]
+    others.sort(key=lambda pair: (pair[0].metric not in _EFFECTS, lab.is_root(pair[0].asset)))
+    return (chart, *(other for _, other in others[:1]))
+
+
+def _draw(lab: Lab, symptom: Symptom) -> Chart | None:
+    histories: tuple[History, ...] = lab.once(("histories", symptom), tuple)
+    for history in histories:
+        try:
+            points = _around([p for p in history.points() if isfinite(p.value)], symptom.days)
+        except (TrueupError, *SURPRISES):
+            continue  # the incident stands without its picture
+        if points:
+            return Chart(asset=symptom.asset, title=history.title, unit=history.unit, points=points)
+    return None
+
+
+def _around(points: Sequence[Point], days: Sequence[date]) -> tuple[Point, ...]:
+    """Nothing unless they show both a healthy past and the step out of it."""
+
+    def is_bad(point: Point) -> bool:
+        day = date(point.time.year, point.time.month, point.time.day)
+        return point.anomalous and day in days
+
+    first = next((index for index, point in enumerate(points) if is_bad(point)), 0)
+    if all(point.anomalous for point in points[:first]):
+        return ()
+    shown = points[max(0, min(len(points) - PERIODS, first - _LEAD)) :]
+    return tuple(shown if len(shown) <= _MOST else (*shown[: _MOST // 2], *shown[-_MOST // 2 :]))
