@@ -10,8 +10,7 @@ from trueup.app.incidents import incidents
 from trueup.app.labs import load_past, open_lab
 from trueup.app.workspace import Workspace
 from trueup.detect import columns
-from trueup.detect.charts import charts_of
-from trueup.detect.volume import volume_chart
+from trueup.detect.charts import charts_of, volume_chart
 from trueup.domain.metrics import Posted
 
 TITLES = {

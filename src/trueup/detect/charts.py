@@ -1,35 +1,37 @@
-"""An incident's charts. Each monitor leaves the history that it judged, to be drawn if needed."""
+"""The charts of an incident, and of an asset."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date
 from math import isfinite
-from typing import Literal
 
+from trueup.detect import volume
+from trueup.detect.freshness import is_watched
+from trueup.detect.history import PERIODS, histories_of
 from trueup.domain.errors import TrueupError
 from trueup.domain.incidents import Chart, Symptom
 from trueup.domain.series import Point
 from trueup.lab.findings import Finding
 from trueup.lab.lab import SURPRISES, Lab
+from trueup.lab.tables import readable
 
-PERIODS = 45
 _LEAD = 14  # periods shown before the fault, however long ago it began
 _MOST = 200
 _EFFECTS = ("total", "row_count")  # they show what a fault did, and not what it is
 _VAGUE = (*_EFFECTS, "filter_pass_rate")
 
 
-@dataclass(frozen=True)
-class History:
-    title: str
-    unit: Literal["count", "share", "value"]
-    points: Callable[[], Iterable[Point]]
-
-
-def charted(lab: Lab, symptom: Symptom, *histories: History) -> Symptom:
-    """The symptom, with its histories noted. The first that shows the fault is drawn."""
-    lab.once(("histories", symptom), lambda: histories)
-    return symptom
+def volume_chart(lab: Lab, asset_id: str) -> Chart | None:
+    """None for an asset that cannot be read or has no days to show. It queries the warehouse."""
+    table = (
+        None if lab.graph[asset_id].kind in ("exposure", "external") else readable(lab, asset_id)
+    )
+    if table is None or table.event is None:
+        return None
+    rows = volume.history(lab, asset_id, to_date=lab.is_root(asset_id) and is_watched(lab, table))
+    points = tuple(rows.points())[-PERIODS:]
+    return (
+        Chart(asset=asset_id, title=rows.title, unit=rows.unit, points=points) if points else None
+    )
 
 
 def charts_of(lab: Lab, finding: Finding) -> tuple[Chart, ...]:
@@ -46,8 +48,7 @@ def charts_of(lab: Lab, finding: Finding) -> tuple[Chart, ...]:
 
 
 def _draw(lab: Lab, symptom: Symptom) -> Chart | None:
-    histories: tuple[History, ...] = lab.once(("histories", symptom), tuple)
-    for history in histories:
+    for history in histories_of(lab, symptom):
         try:
             points = _around([p for p in history.points() if isfinite(p.value)], symptom.days)
         except (TrueupError, *SURPRISES):

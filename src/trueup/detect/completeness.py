@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from trueup.detect.charts import History, charted
 from trueup.detect.freshness import is_watched
+from trueup.detect.history import History, charted
 from trueup.domain.incidents import Symptom
 from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled

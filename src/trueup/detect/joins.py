@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 
-from trueup.detect.charts import History, charted
+from trueup.detect.history import History, charted
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import Lab
 from trueup.lab.matches import Matches, matches_by_day, passes_by_day, recent_from

@@ -7,7 +7,7 @@ from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from trueup.detect.baseline import judge
-from trueup.detect.charts import History, charted
+from trueup.detect.history import History, charted
 from trueup.detect.volume import CAUTION
 from trueup.domain.incidents import Symptom
 from trueup.lab.lab import Lab

@@ -6,7 +6,7 @@ from math import sqrt
 
 import numpy as np
 
-from trueup.detect.charts import History, charted
+from trueup.detect.history import History, charted
 from trueup.domain.incidents import Symptom
 from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
-from trueup.detect.charts import PERIODS, History, charted
 from trueup.detect.freshness import allowed_silence, arrivals_of, freshness
+from trueup.detect.history import PERIODS, History, charted
 from trueup.detect.volume import history
 from trueup.domain.incidents import Symptom
 from trueup.domain.series import Point

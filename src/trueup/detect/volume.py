@@ -5,9 +5,9 @@ from datetime import date
 from itertools import pairwise
 
 from trueup.detect.baseline import judge
-from trueup.detect.charts import PERIODS, History, charted
 from trueup.detect.freshness import is_watched
-from trueup.domain.incidents import Chart, Symptom
+from trueup.detect.history import History, charted
+from trueup.domain.incidents import Symptom
 from trueup.domain.series import Point
 from trueup.lab.arrival import last_settled
 from trueup.lab.lab import Lab
@@ -58,20 +58,6 @@ def history(
         f"{what} per day in {lab.label(asset_id)}",
         "value" if column else "count",
         lambda: series(lab, asset_id, column, to_date=to_date),
-    )
-
-
-def volume_chart(lab: Lab, asset_id: str) -> Chart | None:
-    """None for an asset that cannot be read or has no days to show. It queries the warehouse."""
-    table = (
-        None if lab.graph[asset_id].kind in ("exposure", "external") else readable(lab, asset_id)
-    )
-    if table is None or table.event is None:
-        return None
-    rows = history(lab, asset_id, to_date=lab.is_root(asset_id) and is_watched(lab, table))
-    points = tuple(rows.points())[-PERIODS:]
-    return (
-        Chart(asset=asset_id, title=rows.title, unit=rows.unit, points=points) if points else None
     )
 
 
