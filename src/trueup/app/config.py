@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from trueup.app.declared import Checks
+from trueup.domain.channels import NotifySettings
 from trueup.domain.errors import InputError, suggest
 from trueup.domain.settings import (
     AccessSettings,
@@ -49,6 +50,15 @@ def _country(code: str) -> str:
     return code.upper()
 
 
+def _of_known_domains(notify: NotifySettings, info: ValidationInfo) -> NotifySettings:
+    known = info.data.get("domains")  # absent if it has a mistake of its own
+    for name, channel in notify.channels.items():
+        if known and (unknown := [domain for domain in channel.domains if domain not in known]):
+            hint = suggest(unknown[0], known) or f" The domains are {', '.join(known)}."
+            raise ValueError(f"the channel {name} names {unknown[0]}, which is no domain.{hint}")
+    return notify
+
+
 class Config(Settings):
     version: Literal[1] = 1
     timezone: TimeZone = "UTC"
@@ -62,6 +72,7 @@ class Config(Settings):
     checkpoints_dir: Word | None = None
     url: Url | None = None  # where people reach the workspace
     access: AccessSettings = AccessSettings()
+    notify: Annotated[NotifySettings, AfterValidator(_of_known_domains)] = NotifySettings()
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)
     checks: Checks = ()

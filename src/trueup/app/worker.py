@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 from trueup.app.bookkeeping import Decision, Progress
 from trueup.app.deadlines import enforce_deadlines
 from trueup.app.dispatch import adopt_approved, queue_scheduled_scan, ready
+from trueup.app.notifications.courier import Courier
+from trueup.app.notifications.outbox import subscribe
 from trueup.app.performing import Attempt, TakenError
 from trueup.app.ports import can_write_here
 from trueup.app.presence import is_alive, present
@@ -20,7 +22,7 @@ from trueup.app.scan import ScanReport
 from trueup.app.workspace import Workspace
 from trueup.domain.access import TRUEUP
 from trueup.domain.base import utc_now
-from trueup.domain.errors import TrueupError, UnavailableError
+from trueup.domain.errors import InputError, TrueupError, UnavailableError
 from trueup.domain.tasks import Task, Worker
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Service:
         self._log = log
         self.id = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
         self.stopping = threading.Event()
+        self._courier = Courier(log, self.stopping.is_set)
         self._writes = {name: can_write_here(home) for name, home in self._homes.items()}
         self._enqueued: set[tuple[str, str, int]] = set()
         self._working = 0
@@ -46,6 +49,7 @@ class Service:
     def once(self) -> Iterator[tuple[Task, Decision | ScanReport | TrueupError]]:
         """One attempt at each task that is ready, with no schedule and no waiting."""
         for project, home in self._homes.items():
+            subscribe(home)
             adopt_approved(home)
             enforce_deadlines(home)
             tried: set[str] = set()
@@ -57,6 +61,8 @@ class Service:
                     continue
                 except TrueupError as error:
                     yield task, error
+            self._courier.start_round(home)
+        self._courier.wait()
 
     def run(self, interval: float) -> None:
         """Until `stopping` is set. A plan then stops at its next step, for another worker."""
@@ -90,6 +96,7 @@ class Service:
         finally:
             self.stopping.set()
             self._wait_until_idle()
+            self._courier.wait()
             engine.close()
 
     @contextmanager
@@ -140,6 +147,7 @@ class Service:
                             engine.schedule(project, *wanted)
                             schedules[project] = wanted
                             self._log(self._introduce(project, *wanted))
+                        self._courier.start_round(now)
                         if deadlines:
                             enforce_deadlines(now)
                         self._dispatch(engine, project, now)
@@ -171,6 +179,8 @@ class Service:
             self._log(f"{task.id} {text}")
 
         with self._homes[project].afresh(TRUEUP, task.trigger.target) as workspace:
+            with suppress(InputError):  # the attempt meets a broken trueup.yml too, and stores that
+                subscribe(workspace)
             attempt = Attempt(workspace, task.id, log, self.id, self.stopping.is_set)
             return attempt.scan() if task.kind == "scan" else attempt.run()
 

@@ -26,6 +26,7 @@ MODULES = (
     "ladder",
     "worker",
     "tasks",
+    "notify",
     "tokens",
     "receipts",
     "audit",

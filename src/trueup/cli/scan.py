@@ -33,9 +33,11 @@ def parse_time(text: str, zone: str) -> datetime:
 @command()
 def scan(cli: Cli, as_of: AsOf = None) -> int:
     """Look for faults, find their causes and propose fixes."""
+    from trueup.app.notifications.courier import notifying
     from trueup.app.performing import scan_here
 
     zone = cli.workspace.config.timezone
+    cli.opened.enter_context(notifying(cli.workspace, lambda text: cli.progress(f"Note: {text}")))
     report = scan_here(cli.workspace, parse_time(as_of, zone) if as_of else None, cli.progress)
     cli.emit(report)
     for incident in report.incidents:

@@ -6,7 +6,7 @@ are there to find it by.
 
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-REVISION = "0004"
+REVISION = "0005"
 VERSION_TABLE = "trueup_version"
 
 metadata = MetaData()
@@ -48,6 +48,15 @@ tasks = _numbered("tasks", "status", "subject", "key", "body", by=("status", "su
 events = _numbered("events", "subject", "at", "kind", "text", by=("subject",))
 notices = _numbered("notices", "status", "body", by=("status",))
 tokens = _numbered("tokens", "hash", "body")
+outbox = _numbered("outbox", "channel", "subject", "status", "body", by=("subject", "status"))
+
+channels = Table(
+    "trueup_channels",
+    metadata,
+    _project(),
+    Column("name", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
 
 # The incidents that start in an asset, show in it or reach it.
 touches = Table(

@@ -1,0 +1,55 @@
+"""How the channels and the outbox stand. It needs no secret and no warehouse."""
+
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from trueup.app.workspace import Workspace
+from trueup.domain.base import Frozen
+from trueup.domain.channels import ChannelKind
+from trueup.domain.messages import Delivery
+
+
+class ChannelInfo(Frozen):
+    name: str
+    kind: ChannelKind
+    settings: dict[str, JsonValue]  # as in trueup.yml, which names secrets and holds none
+    last_success: datetime | None
+    last_error: str | None  # kept after a later success
+    last_error_at: datetime | None
+    waiting: int
+    failed: int  # given up on
+
+
+def channels(workspace: Workspace) -> list[ChannelInfo]:
+    found = []
+    with workspace.store.reading() as tx:
+        for name, channel in workspace.config.notify.channels.items():
+            settings = channel.model_dump(mode="json", by_alias=True, exclude_none=True)
+            state = tx.channel_state(name)
+            info = ChannelInfo(
+                name=name,
+                kind=channel.kind,
+                settings=settings.pop(channel.kind) | settings,
+                last_success=state.last_success,
+                last_error=state.last_error,
+                last_error_at=state.last_error_at,
+                waiting=tx.count_deliveries(name, "waiting"),
+                failed=tx.count_deliveries(name, "failed"),
+            )
+            found.append(info)
+    return found
+
+
+def deliveries(
+    workspace: Workspace,
+    subject: str | None = None,
+    last: int = 50,
+    before: int | None = None,
+    *,
+    status: str | None = None,
+) -> list[Delivery]:
+    """The `last` of those numbered below `before`, oldest first."""
+    equal = {name: value for name, value in (("subject", subject), ("status", status)) if value}
+    with workspace.store.reading() as tx:
+        return tx.deliveries(last=last, before=before, **equal)

@@ -1,0 +1,191 @@
+"""Messages as an owner reads them on a phone at night."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from urllib.parse import quote
+
+from trueup.app.notices import named
+from trueup.app.workspace import Workspace
+from trueup.domain.base import utc_now
+from trueup.domain.incidents import CLOSED, Damage, Incident
+from trueup.domain.messages import Message, Section, one_line, sections
+from trueup.domain.plans import Proposal
+from trueup.domain.steps import describe
+from trueup.domain.tasks import Notice, Task
+from trueup.lab.words import days_in_words, listed, when
+from trueup.store.transaction import Transaction
+
+_STATES = {
+    "open": "is open",
+    "awaiting_approval": "needs a decision",
+    "awaiting_merge": "waits for a commit",
+    "repairing": "is being repaired",
+    "resolved": "is resolved",
+    "dismissed": "is dismissed",
+}
+_PAGES = {"INC": "incidents", "TSK": "tasks", "RCP": "receipts"}  # also the commands' names
+
+
+def about_incident(
+    workspace: Workspace,
+    tx: Transaction,
+    incident: Incident,
+    notices: Sequence[Notice],
+    tasks: Sequence[Task],
+) -> Message:
+    proposals, closed = tx.proposals(incident.id), incident.status in CLOSED
+    fixes = [p for p in proposals if p.plan and p.status in ("pending", "approved", "running")]
+    asks = any(fix.status == "pending" for fix in fixes)
+    review = next((n.subject for n in notices if n.kind == "review"), None)
+    state = "needs a decision" if asks and closed else _STATES[incident.status]
+    if any(task.status == "blocked" for task in tasks):
+        state = "has a blocked repair"
+    elif any(task.status == "failed" for task in tasks) and not closed:
+        state = f"{state} after a failed run"
+    elif review:
+        state = f"{state}, and its receipt needs a review"
+    escalated = "Escalation: " * any(notice.kind == "escalation" for notice in notices)
+    told = {notice.subject for notice in notices}
+    now = [notice.text for notice in notices]
+    now += [_task(task) for task in tasks if task.subject not in told]
+    parts = sections(
+        Now=[*now, incident.resolution or ""],
+        Cause=_cause(incident),
+        Since=[] if closed else _since(workspace, incident),
+        Damage=[] if closed else _damage(incident),
+        **{"Reached" if closed else "Reaches": _reach(incident)},
+        Fix=[line for fix in fixes for line in _fix(workspace, tx, fix)],
+        Meanwhile=[p.title for p in proposals if p.status == "pending" and not p.plan],
+        Note=[] if closed else [*incident.notes, *_withheld(incident)],
+    )
+    headline = f"{escalated}{incident.id} {state}"
+    return _message(workspace, headline, incident.summary, parts, review or incident.id, asks)
+
+
+def about_scan(workspace: Workspace, task: Task, notice: Notice | None, mended: bool) -> Message:
+    if task.status == "succeeded":
+        headline = "Scans work again" if mended else f"Scan {task.id} finished"
+        return _message(workspace, headline, task.outcome, (), task.id)
+    parts = sections(Meanwhile=["New faults go unnoticed until a scan succeeds."])
+    headline = "Escalation: scans fail" if notice else f"Scan {task.id} failed"
+    return _message(workspace, headline, notice.text if notice else task.outcome, parts, task.id)
+
+
+def about_test(workspace: Workspace, channel: str) -> Message:
+    url = workspace.config.url
+    return Message(
+        headline=one_line(f"[{workspace.store.project}] Test"),
+        summary=one_line(f"{workspace.actor} tried the channel {channel}. Nothing is wrong."),
+        action="Open trueup" if url else "Set `url` in trueup.yml to get links.",
+        link=url,
+        footer=_as_of(workspace),
+    )
+
+
+def _message(
+    workspace: Workspace,
+    headline: str,
+    summary: str,
+    parts: tuple[Section, ...],
+    id: str,
+    asks: bool = False,
+) -> Message:
+    project, page = workspace.store.project, _PAGES[id[:3]]
+    action, link, footer = f"Run: trueup {page} {id}", None, _as_of(workspace)
+    if url := workspace.config.url:
+        action = "Review and decide" if asks else f"Open {id}"
+        link = f"{url.rstrip('/')}/p/{quote(project, safe='')}/{page}/{id}"
+        footer += " Opening the link approves nothing." * asks
+    return Message(
+        headline=one_line(f"[{project}] {headline}"),
+        summary=one_line(summary),
+        sections=parts,
+        action=action,
+        link=link,
+        footer=footer,
+    )
+
+
+def _as_of(workspace: Workspace) -> str:
+    return f"As of {_when(workspace, utc_now())}."
+
+
+def _when(workspace: Workspace, moment: datetime) -> str:
+    return when(moment, workspace.config.timezone)
+
+
+def _task(task: Task) -> str:
+    ending = {"blocked": "is blocked", "cancelled": "was cancelled"}.get(task.status, task.status)
+    return f"The run of {task.subject} ({task.id}) {ending}: {task.outcome}"
+
+
+def _cause(incident: Incident) -> list[str]:
+    cause = incident.cause
+    place = ".".join(filter(None, (_short(cause.asset), cause.column)))
+    commit = f", from commit {cause.commit[:8]}" if cause.commit else ""
+    kind = "not found; seen" if cause.kind == "unknown" else cause.kind.replace("_", " ")
+    claims = [] if incident.status in CLOSED else [e.claim for e in cause.evidence[:2]]
+    return [f"{kind.capitalize()} in {place}{commit}", *claims]
+
+
+def _since(workspace: Workspace, incident: Incident) -> list[str]:
+    if since := incident.cause.since:
+        return [_when(workspace, since)]
+    if incident.days:
+        return [days_in_words(incident.days)]
+    return [f"Noticed {_when(workspace, incident.opened_at)}"] if incident.opened_at else []
+
+
+def _damage(incident: Incident) -> list[str]:
+    by_asset = groupby(incident.damage, key=lambda damage: damage.asset)
+    return [f"{_short(asset)}: {', '.join(map(_gap, found))}" for asset, found in by_asset]
+
+
+def _gap(damage: Damage) -> str:
+    gap = damage.actual - damage.expected
+    size = f"{abs(gap):,.0f}" if abs(gap) >= 100 else f"{abs(gap):.3g}"
+    share = f" ({gap / abs(damage.expected):+.1%})" if damage.expected else ""
+    if damage.measure == "rows":
+        return f"{size} rows {'too many' if gap > 0 else 'missing'}{share}"
+    return f"{damage.measure} {size} too {'high' if gap > 0 else 'low'}{share}"
+
+
+def _reach(incident: Incident) -> list[str]:
+    """Deadlines first, so that a long list is cut at its other end."""
+    models = [a for a in incident.affected if a.kind in ("model", "snapshot") and not a.deadline]
+    others = sorted((a for a in incident.affected if a not in models), key=lambda a: not a.deadline)
+    lines = [
+        f"{_short(entry.asset)}, {entry.kind}"
+        + (f", due {entry.deadline}" if entry.deadline else "")
+        + (f" ({listed(entry.owners)})" if entry.owners else "")
+        for entry in others
+    ]
+    return [*lines, listed(_short(model.asset) for model in models)]
+
+
+def _fix(workspace: Workspace, tx: Transaction, fix: Proposal) -> Iterator[str]:
+    yield f"{fix.id}: {fix.title}"
+    if fix.status != "pending":
+        grant = tx.grant(fix.id)
+        step = " Commit its files, then scan again." * (fix.kind == "code_change")
+        yield f"Approved by {grant.given_by}.{step}" if grant else step
+        return
+    facts = ["Its rehearsal passed."] if fix.rehearsal and fix.rehearsal.passed else []
+    if fix.plan and not all(step.reversible for step in describe(fix.plan)):
+        facts.append("It cannot be fully undone.")
+    facts += [f"Offered by {fix.author}."] if fix.author else []
+    facts += [f"{approval.by} has approved." for approval in fix.approvals]
+    yield " ".join((*facts, fix.asks_because))
+    domains = named(workspace, fix.waiting_for or fix.domains)
+    who = listed(f"{name} ({listed(domain.owners, 2)})" for name, domain in domains.items())
+    until = f", until {_when(workspace, fix.expires_at)}" if fix.expires_at else ""
+    yield f"{fix.id} waits for {who}{until}."
+
+
+def _withheld(incident: Incident) -> list[str]:
+    return [f"Not proposed: {one.title}. It needs {one.needs}." for one in incident.withheld]
+
+
+def _short(asset_id: str) -> str:
+    return asset_id.split(".", 2)[-1]
