@@ -28,12 +28,12 @@ def save_update(
         return before  # an owner decided while the scan ran
     holders = workspace.domains_of([incident.cause.asset, *incident.blast_radius])
     offered, withheld = [], []
-    for proposal in update.proposals:
+    for proposal in (*update.standing, *update.proposals):
         ownership = ownership_of(workspace, proposal, incident)
-        if holders and all(domain.level >= 2 for domain in ownership.domains.values()):
+        if is_offerable(workspace, incident, ownership):
             offered.append(proposal.but(domains=tuple(ownership.domains)))
         else:
-            needs = _needs(proposal, incident, ownership)
+            needs = needs_of(proposal, incident, ownership)
             withheld.append(Withheld(kind=proposal.kind, title=proposal.title, needs=needs))
     incident = incident.but(domains=tuple(holders), withheld=tuple(withheld))
     incident = tx.save_incident(cite_earlier(tx, incident))
@@ -57,6 +57,11 @@ def save_update(
             try_grant(workspace, tx, proposal, ownership_of(workspace, proposal, incident))
     incident = settle(tx, incident.id)
     return tx.save_incident(incident.but(status="awaiting_merge")) if update.waiting else incident
+
+
+def is_offerable(workspace: Workspace, incident: Incident, ownership: rules.Ownership) -> bool:
+    held = workspace.domains_of([incident.cause.asset, *incident.blast_radius])
+    return bool(held) and all(domain.level >= 2 for domain in ownership.domains.values())
 
 
 def _replace_proposals(
@@ -84,14 +89,14 @@ def _replace_proposals(
                     unanswered[old.kind] = old
         elif old.status == "rejected" or (old.status == "done" and not old.plan):
             wanted.pop(identity(old), None)  # answered already
-    for proposal in wanted.values():
-        proposal = _with_deadlines(workspace, proposal, unanswered.get(proposal.kind))
+    for proposal in (p for p in wanted.values() if not p.id):  # the others were decided meanwhile
+        proposal = with_deadlines(workspace, proposal, unanswered.get(proposal.kind))
         saved = tx.save_proposal(proposal.but(incident=incident.id))
         details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
         tx.audit(ACTOR, "proposal.made", saved.id, details)
 
 
-def _with_deadlines(workspace: Workspace, proposal: Proposal, earlier: Proposal | None) -> Proposal:
+def with_deadlines(workspace: Workspace, proposal: Proposal, earlier: Proposal | None) -> Proposal:
     if not proposal.plan:
         return proposal
     domains, now = named(workspace, proposal.domains).values(), utc_now()
@@ -103,7 +108,7 @@ def _with_deadlines(workspace: Workspace, proposal: Proposal, earlier: Proposal 
     return proposal.but(escalate_at=escalate_at, expires_at=expires_at)
 
 
-def _needs(proposal: Proposal, incident: Incident, ownership: rules.Ownership) -> str:
+def needs_of(proposal: Proposal, incident: Incident, ownership: rules.Ownership) -> str:
     if not ownership.domains:
         return f"a domain that holds {', '.join(ownership.unowned)}"
     low = [name for name, domain in ownership.domains.items() if domain.level < 2]

@@ -32,6 +32,7 @@ class Update:
     proposals: list[Proposal] = field(default_factory=list)
     merged: list[Proposal] = field(default_factory=list)  # code changes seen in a commit
     waiting: list[Proposal] = field(default_factory=list)  # written, and not yet committed
+    standing: list[Proposal] = field(default_factory=list)  # offered by others, and still fitting
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Tracker:
             incident.cause.key == finding.cause.key
             and incident.cause.since == finding.cause.since
             and incident.cause.slice == finding.cause.slice
-            and finding.cause.kind in ("unit_change", "time_shift")
+            and finding.cause.kind in ("unit_change", "time_shift", "null_surge")
             and any(self._is_written(p) for p in self.past.proposals[incident.id])
             for incident in self.past.incidents
         )
@@ -113,14 +114,16 @@ class Tracker:
         try:
             incident = incident.but(damage=damage(lab, finding))
             if not (self.rehearses and self.level(incident)):
-                return Update(incident)
+                return Update(incident, standing=self._standing(incident))
             if rebuilds and lab.graph[cause.asset].kind == "model" and not finding.notes:
                 outcome = self._rerun(incident)
             else:
                 outcome = code_change(Stage(lab, self.code, recheck), finding)
         except (QueryError, BudgetError, DbtError, *SURPRISES) as error:
             outcome = Outcome(notes=(f"No fix was rehearsed: {setback(error)}",))
-        return self._update(incident, outcome, advice(lab, incident))
+        update = self._update(incident, outcome, advice(lab, incident))
+        update.standing = self._standing(incident)
+        return update
 
     def gone(self, incident: Incident) -> Update:
         """Its cause no longer shows. It is over once no stored model bears its marks."""
@@ -131,6 +134,9 @@ class Tracker:
             if proposal.status in ("pending", "approved")
             or (proposal.status == "expired" and proposal is written[-1])
         ]
+        # Rival fixes can share their lines, and then the one that is there to the letter was taken.
+        exact = [p for p in changes if all(self.code.read(e.path) == e.after for e in edits_of(p))]
+        changes = exact or changes
         dirty = set(self.code.uncommitted())
         waiting = [p for p in changes if dirty & {edit.path for edit in edits_of(p)}]
         if waiting:
@@ -155,6 +161,15 @@ class Tracker:
             for asset in (incident.cause.asset, *incident.blast_radius)
         )
         return max((min(d.level for d in domains) for domains in holders if domains), default=1)
+
+    def _standing(self, incident: Incident) -> list[Proposal]:
+        return [
+            proposal
+            for proposal in self.past.proposals.get(incident.id, ())
+            if proposal.author
+            and proposal.status == "pending"
+            and all(self.code.read(edit.path) == edit.before for edit in edits_of(proposal))
+        ]
 
     def _rerun(self, incident: Incident) -> Outcome:
         earlier = self.past.proposals.get(incident.id, [])

@@ -86,6 +86,8 @@ def show_proposal(cli: Cli, proposal: "Proposal") -> None:
     cli.say((f"  {proposal.id:<9}", "bold cyan"), (proposal.title, "bold" if proposal.plan else ""))
     if not proposal.plan:
         return
+    if proposal.author:
+        cli.say(_PAD, ("offered by: ", "yellow"), proposal.author)
     if proposal.diff:
         cli.diff(proposal.diff, indent=_PAD)
     else:

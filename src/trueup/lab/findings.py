@@ -85,6 +85,7 @@ class Finding:
     corrections: tuple[Correction, ...] = ()  # best first
     revert: Revert | None = None
     healthy: Node | None = None  # the rows of the cause's asset from before the fault
+    bad: Node | None = None  # the rows that bear the fault, where each can be told
     gauge: Gauge | None = None
     link: Link | None = None
     notes: tuple[str, ...] = ()  # why there is no fix

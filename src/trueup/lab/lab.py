@@ -53,6 +53,7 @@ class Lab:
         self.options = options
         self.dialect = warehouse.dialect
         self.lineage = Lineage(graph, self.dialect, self._stored_names)
+        self.untrusted: frozenset[str] = frozenset()  # models with SQL that somebody offered
         self._kept: dict[Hashable, Any] = {}
         self._what_if: Callable[[World], World] = lambda world: world
 
@@ -102,7 +103,8 @@ class Lab:
     def world(self) -> World:
         """Production as it stands. A model that was never built stands for its SQL."""
         unbuilt = [asset for asset in self.graph.assets if asset not in self.catalog]
-        return self._what_if(World(self.warehouse, self.lineage).running(unbuilt))
+        world = World(self.warehouse, self.lineage, untrusted=self.untrusted)
+        return self._what_if(world.running(unbuilt))
 
     @property
     def live(self) -> World:

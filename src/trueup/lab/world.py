@@ -26,6 +26,7 @@ class World:
     lineage: Lineage
     live: frozenset[str] = frozenset()  # models that stand for their SQL
     overrides: Mapping[str, Node] = field(default_factory=dict)
+    untrusted: frozenset[str] = frozenset()  # models whose text never runs as it is
 
     def running(self, models: Iterable[str]) -> "World":
         """As if these models had just been built in full. Snapshots never are."""
@@ -112,7 +113,11 @@ class World:
         if (asset_id, binding) not in ctes:
             if binding == "any":
                 inner = self._bind(self.overrides[asset_id], ctes)
-            elif asset.sql and not any(self._differs(parent) for parent in asset.parents):
+            elif (
+                asset.sql
+                and asset_id not in self.untrusted
+                and not any(map(self._differs, asset.parents))
+            ):
                 # dbt's text as it is, so that no reading of ours can change its meaning.
                 inner = exp.Var(this=f"\n{asset.sql.strip().rstrip(';')}\n")
             elif written := self.lineage[asset_id].written:

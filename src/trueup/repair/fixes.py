@@ -26,7 +26,7 @@ def code_change(stage: Stage, finding: Finding) -> Outcome:
     for _, (fix, edits) in zip(range(_MAX_REHEARSALS), _candidates(stage, finding), strict=False):
         rehearsal = rehearse(stage, finding, fix, edits)
         if rehearsal.passed:
-            return Outcome(_proposal(stage, finding, fix, edits, rehearsal))
+            return Outcome(proposal_of(stage, finding, fix.title, edits, rehearsal))
         failed = failed or rehearsal
     if failed is None:
         label = stage.lab.label(finding.cause.asset)
@@ -52,10 +52,10 @@ def _candidates(
             yield fix, (*edits, test) if test else edits
 
 
-def _proposal(
+def proposal_of(
     stage: Stage,
     finding: Finding,
-    fix: Correction | Revert,
+    title: str,
     edits: tuple[Edit, ...],
     rehearsal: Rehearsal,
 ) -> Proposal:
@@ -63,7 +63,7 @@ def _proposal(
     assets = stage.lab.graph.assets.values()
     return Proposal(
         kind="code_change",
-        title=fix.title,
+        title=title,
         detail="Commit this diff, and the next scan offers the rerun.",
         assets=tuple(
             a.id for a in assets if a.kind == "model" and paths & {a.path, *a.macro_paths}

@@ -10,7 +10,7 @@ from trueup.graph.trees import ref
 from trueup.lab.compare import agree, shared_columns
 from trueup.lab.corrections import Correction, corrected
 from trueup.lab.dbt_tests import fails, failures, tests_on
-from trueup.lab.findings import Code, Finding, Revert
+from trueup.lab.findings import Code, Finding, Gauge, Revert
 from trueup.lab.lab import Lab
 from trueup.lab.profiles import row_of
 from trueup.lab.tables import readable, table_of
@@ -47,32 +47,38 @@ class Stage:
 def rehearse(
     stage: Stage, finding: Finding, fix: Correction | Revert, edits: Sequence[Edit]
 ) -> Rehearsal:
+    def checks() -> Iterator[CheckResult]:
+        new = stage.lab.for_code(stage.code.edited(edits))
+        if isinstance(fix, Revert):
+            yield from reverts(stage, new, finding, fix)
+        else:
+            yield from _corrects(stage, new, finding, fix)
+        yield from still_works(stage, new, finding, edits)
+
+    return until_failure(checks())
+
+
+def until_failure(
+    checks: Iterator[CheckResult], worded: Callable[[Exception], str] = str
+) -> Rehearsal:
     """Stops at the first check that fails. One that cannot be measured has failed."""
     results: list[CheckResult] = []
     try:
-        new = stage.lab.for_code(stage.code.edited(edits))
-        checks = (
-            _reverts(stage, new, finding, fix)
-            if isinstance(fix, Revert)
-            else _corrects(stage, new, finding, fix)
-        )
-        for group in (checks, _still_works(stage, new, finding, edits)):
-            for result in group:
-                results.append(result)
-                if not result.passed:
-                    return Rehearsal(passed=False, checks=tuple(results))
+        for result in checks:
+            results.append(result)
+            if not result.passed:
+                break
     except (QueryError, DbtError) as error:
-        results.append(CheckResult(name="it compiles and runs", passed=False, detail=str(error)))
-        return Rehearsal(passed=False, checks=tuple(results))
-    return Rehearsal(passed=True, checks=tuple(results))
+        results.append(CheckResult(name="it compiles and runs", passed=False, detail=worded(error)))
+    return Rehearsal(passed=all(result.passed for result in results), checks=tuple(results))
 
 
-def _reached(lab: Lab, asset_id: str) -> list[str]:
+def reached(lab: Lab, asset_id: str) -> list[str]:
     own = [asset_id] if lab.graph[asset_id].kind == "model" else []
     return [model for model in (*own, *lab.models_below(asset_id)) if lab.graph[model].sql]
 
 
-def _none(name: str, lab: Lab, offenders: list[str]) -> CheckResult:
+def none_of(name: str, lab: Lab, offenders: list[str]) -> CheckResult:
     detail = f"not so for {listed(lab.label(model) for model in offenders)}" if offenders else ""
     return CheckResult(name=name, passed=not offenders, detail=detail)
 
@@ -88,15 +94,36 @@ def bounded(lab: Lab, world: World, finding: Finding) -> World:
 
 def _corrects(stage: Stage, new: Lab, finding: Finding, fix: Correction) -> Iterator[CheckResult]:
     lab, root = stage.lab, fix.asset
-    models = _reached(lab, root)
+    models = reached(lab, root)
     broken, fixed = bounded(lab, lab.live, finding), bounded(lab, new.live, finding)
     ideal = corrected(lab, broken, fix)
     if gauge := finding.gauge:
-        before, after = gauge.measure(lab, lab.live), gauge.measure(new, new.live)
-        within = (gauge.low is None or after >= gauge.low) and (
-            gauge.high is None or after <= gauge.high
-        )
-        yield CheckResult(name=gauge.name, before=before, after=after, passed=within)
+        yield reading(gauge, lab, gauge.measure(new, new.live))
+    yield from symptoms_left(stage, finding, fix)
+
+    def as_meant(model: str) -> bool:
+        meant = ideal.describe(ref(model))
+        kept = shared_columns(lab, meant, fixed.describe(ref(model)))
+        return len(kept) == len(meant) and agree(lab, model, ideal, fixed)
+
+    # The others' code is as it was, so they follow. Comparing them would trip over their ties.
+    edited = [m for m in models if not same_sql(lab, new, m)]
+    name = f"{listed(map(lab.label, edited))}: the same as from a corrected source"
+    yield none_of(name, lab, [model for model in edited if not as_meant(model)])
+    yield from does_no_harm(lab, new, finding, ideal)
+
+
+def reading(gauge: Gauge, lab: Lab, after: float) -> CheckResult:
+    within = (gauge.low is None or after >= gauge.low) and (
+        gauge.high is None or after <= gauge.high
+    )
+    return CheckResult(
+        name=gauge.name, before=gauge.measure(lab, lab.live), after=after, passed=within
+    )
+
+
+def symptoms_left(stage: Stage, finding: Finding, fix: Correction) -> Iterator[CheckResult]:
+    lab, root = stage.lab, fix.asset
     own = {
         (s.metric, s.column)
         for s in finding.symptoms
@@ -108,27 +135,32 @@ def _corrects(stage: Stage, new: Lab, finding: Finding, fix: Correction) -> Iter
         name = f"symptoms in {lab.label(root)} as it is now read"
         yield CheckResult(name=name, before=len(own), after=len(left), passed=not left)
 
-    def as_meant(model: str) -> bool:
-        meant = ideal.describe(ref(model))
-        kept = shared_columns(lab, meant, fixed.describe(ref(model)))
-        return len(kept) == len(meant) and agree(lab, model, ideal, fixed)
 
-    # The others' code is as it was, so they follow. Comparing them would trip over their ties.
-    edited = [m for m in models if not same_sql(lab, new, m)]
-    name = f"{listed(map(lab.label, edited))}: the same as from a corrected source"
-    yield _none(name, lab, [model for model in edited if not as_meant(model)])
+def does_no_harm(
+    lab: Lab, new: Lab, finding: Finding, ideal: World | None = None
+) -> Iterator[CheckResult]:
+    """With `ideal`, fan-out is counted in the corrected source and all below it."""
+    root = finding.cause.asset
+    models = reached(lab, root)
+    broken, fixed = bounded(lab, lab.live, finding), bounded(lab, new.live, finding)
     for model in models:
         fixed.one(fill("select count(*) from $t as t", t=ref(model)))
     yield CheckResult(name=f"all {len(models)} models from there on run", passed=True)
     if finding.cause.kind == "schema_change" and finding.healthy is None:
         return  # the old code does not run, so there is nothing to compare with
-    yield _none(
-        "no row fans out", lab, [m for m in (root, *models) if _fans_out(lab, m, broken, ideal)]
+    yield none_of(
+        "no row fans out",
+        lab,
+        [m for m in (root, *models) if _fans_out(lab, m, broken, ideal or fixed)],
     )
     if finding.healthy is not None:
         old, now = (world.keeping(root, finding.healthy) for world in (broken, fixed))
-        moved = [model for model in edited if not agree(lab, model, old, now)]
-        yield _none("healthy periods are unchanged", lab, moved)
+        moved = [
+            model
+            for model in models
+            if not (same_sql(lab, new, model) or agree(lab, model, old, now))
+        ]
+        yield none_of("healthy periods are unchanged", lab, moved)
 
 
 def _fans_out(lab: Lab, asset_id: str, before: World, after: World) -> bool:
@@ -146,21 +178,21 @@ def _fans_out(lab: Lab, asset_id: str, before: World, after: World) -> bool:
     return bool(after.one(query)[0] > before.one(query)[0])
 
 
-def _reverts(stage: Stage, new: Lab, finding: Finding, fix: Revert) -> Iterator[CheckResult]:
+def reverts(stage: Stage, new: Lab, finding: Finding, fix: Revert) -> Iterator[CheckResult]:
     shown = finding.symptoms[0].asset
     was, now = (effect(fix.before, lab, shown) for lab in (stage.lab, new))
     name = f"share by which {new.label(shown)} is off its old result"
     restored = now.size < MATERIAL or not effect(fix.before, new, finding.cause.asset).differs
     yield CheckResult(name=name, before=min(was.size, 1), after=min(now.size, 1), passed=restored)
-    for model in _reached(new, finding.cause.asset):
+    for model in reached(new, finding.cause.asset):
         new.live.describe(ref(model))
 
 
-def _still_works(
+def still_works(
     stage: Stage, new: Lab, finding: Finding, edits: Sequence[Edit]
 ) -> Iterator[CheckResult]:
     lab = stage.lab
-    models = _reached(new, finding.cause.asset)
+    models = reached(new, finding.cause.asset)
     tests = tests_on(new, models)
     lost = [test.name for test in tests_on(lab, models) if test.id not in new.graph.tests]
     worse = []

@@ -61,7 +61,8 @@ def format_change(lab: Lab, probe: JoinProbe, symptom: Symptom, now: Matches) ->
         if broken:
             finding = _finding(lab, probe, symptom, suspect, None, (), refused)
             note = "No fix: no respelling and no one-to-one map table brings the keys back."
-            return replace(finding, notes=(note,))
+            gauge = match_gauge(probe, symptom, symptom.low) if symptom.low else None
+            return replace(finding, notes=(note,), gauge=gauge)
     return None
 
 
@@ -223,5 +224,6 @@ def _finding(
         onset.days,
         corrections=tuple(fixes),
         healthy=onset.healthy,
+        bad=bad,
         link=link,
     )

@@ -1,0 +1,42 @@
+"""trueup propose."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trueup.cli.common import Cli, command
+from trueup.cli.incident_text import show_proposal
+from trueup.cli.scan import AsOf, IncidentId, parse_time
+from trueup.domain.errors import InputError
+
+
+@command()
+def propose(
+    cli: Cli,
+    id: IncidentId,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="What the fix does, in a line.")],
+    diff: Annotated[
+        str,
+        typer.Option(metavar="FILE", help="A patch for `git apply`, or - to read it from stdin."),
+    ],
+    as_of: AsOf = None,
+) -> int:
+    """Offer a fix of your own. It becomes a proposal if a rehearsal proves it."""
+    from trueup.app.candidates import propose_fix
+
+    try:  # as bytes, so that carriage returns survive
+        patch = (sys.stdin.buffer.read() if diff == "-" else Path(diff).read_bytes()).decode()
+    except OSError as error:
+        raise InputError(f"Cannot read {diff}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError("The diff is not UTF-8 text. Write it with `git diff`.") from None
+    now = parse_time(as_of, cli.workspace.config.timezone) if as_of else None
+    candidate = propose_fix(cli.workspace, id, title, diff=patch, progress=cli.progress, as_of=now)
+    cli.emit(candidate)
+    verdict = ("Accepted. ", "bold green") if candidate.accepted else ("Not accepted. ", "bold red")
+    cli.say(verdict, candidate.reason)
+    if candidate.proposal:
+        show_proposal(cli, candidate.proposal)
+    return 0 if candidate.accepted else 1
