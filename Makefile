@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/trueup demo
 
 test: setup
-	$(BIN)/pytest -n auto --dist loadgroup -m "not postgres and not workers and not stories and not install"
+	$(BIN)/pytest -n auto --dist loadgroup -m "not postgres and not workers and not browser and not api and not stories and not install"
 
 test-services: setup
 	bash tests/services/run $(ONLY)
@@ -30,6 +30,7 @@ lint: setup
 # SERIES: a folder of real series. PROJECTS: built dbt projects, each FOLDER or FOLDER@AS_OF.
 bench: setup
 	$(BIN)/python benchmarks/demo.py
+	$(BIN)/python benchmarks/workspace.py
 	$(BIN)/python benchmarks/drill.py --seeds 1 $(PROJECTS)
 	$(if $(SERIES),$(BIN)/python benchmarks/baselines.py $(SERIES),@echo "Baselines need SERIES=FOLDER.")
 

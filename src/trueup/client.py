@@ -1,4 +1,4 @@
-"""The Python client. Only plain values cross it, so that the project could be behind a server."""
+"""The Python client. Only plain values cross it, so the project may be behind a server."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -21,11 +21,16 @@ class Client:
         *,
         profiles_dir: str | os.PathLike[str] | None = None,
         target: str | None = None,
+        token: str | None = None,
     ) -> None:
-        """`project` is a dbt project's folder: by default DBT_PROJECT_DIR, or the current one."""
+        """`project` is a server's URL or a dbt project's folder: by default DBT_PROJECT_DIR, or the
+        current one. A server needs `token`, which is TRUEUP_TOKEN by default.
+        """
         place = os.fspath(project or os.environ.get("DBT_PROJECT_DIR") or ".")
-        if "://" in place:
-            raise InputError("This trueup cannot post to a server. Give a dbt project's folder.")
+        self._server = place if "://" in place else None
+        self._token = token or os.environ.get("TRUEUP_TOKEN", "").strip()
+        if self._server and not (place.startswith(("http://", "https://")) and self._token):
+            raise InputError("To post to a server, give its http(s) URL and a token.")
         self._folder = Path(place).expanduser().absolute()
         self._profiles_dir = Path(profiles_dir).absolute() if profiles_dir else None
         self._target = target
@@ -38,6 +43,10 @@ class Client:
 
     def post_metrics(self, points: Iterable[Mapping[str, Any]]) -> int:
         """Each has `name`, `value`, `asset` and perhaps `time`. All are stored, or none."""
+        if self._server:
+            from trueup.connectors.server import post_metrics
+
+            return post_metrics(self._server, self._token, points)
         from trueup.app.metrics import post
 
         with self._workspace() as workspace:

@@ -159,6 +159,7 @@ def test_production_artifacts(shop, doctor):
 @on_both
 def test_a_shared_store_keeps_only_what_a_worker_found(shop, doctor):
     with Workspace(shop.folder, who=TRUEUP) as workspace:
+        workspace.in_worker = True
         theirs, shared = check_connections(workspace), bool(workspace.store_url)
     doctor()
     assert (stored(shop) == theirs) == shared

@@ -127,6 +127,26 @@ def test_rejecting_withdraws_an_unused_approval(shop, trueup):
     assert "is rejected" in trueup(f"approve {id} --wait", 1)["error"]
 
 
+def test_a_rejection_is_explained_and_can_be_taken_back(shop, trueup):
+    shop.offer()
+    trueup("reject PRP-1")
+    assert "reconsider PRP-1" in shop.offer().notes[0]
+    assert trueup("reconsider PRP-1")["proposal"]["id"] == "PRP-2"
+    assert "PRP-2 has taken the place" in trueup("reconsider PRP-1", 1)["error"]
+    assert [proposal.id for proposal in shop.offer().proposals] == ["PRP-2"]
+    assert trueup("approve PRP-2 --wait")["verdict"] == "passed"
+
+
+@pytest.mark.parametrize("mistake", ['{"domains": {}, "bogus": 1}', "domains: [\n  a: b: c"])
+def test_a_mistake_in_the_settings_does_not_disable_the_halt(shop, trueup, mistake):
+    (shop.folder / "trueup.yml").write_text(f"{mistake}\nstor: postgresql://db/trueup")
+    assert "Nothing was halted" in trueup("stop", 2)["error"]
+    (shop.folder / "trueup.yml").write_text(mistake)
+    trueup("stop")
+    shop.configure(default={"owners": [OWNER]})
+    assert trueup("ladder")["halt"]["by"] == OWNER
+
+
 def test_approving_advice_records_that_the_owner_followed_it(shop, trueup):
     id = shop.propose(kind="hold_sync", plan=None, rehearsal=None)
     assert trueup(f"approve {id}")["proposal"]["status"] == "done"

@@ -11,6 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import duckdb
+import pytest
 from control.shop import SAVE, Shop
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -27,7 +28,7 @@ from trueup.domain.base import utc_now
 from trueup.domain.errors import TrueupError
 from trueup.execute import steps
 
-EXAMPLES = int(os.environ.get("GATE_EXAMPLES", "30"))
+EXAMPLES = int(os.environ.get("GATE_EXAMPLES", "60"))
 ANN, BOB = "ann@example.com", "bob@example.com"
 PEOPLE = [
     Identity(name=ANN, via="token", scopes=ROLES["owner"]),
@@ -53,13 +54,16 @@ class Crash(BaseException):
     pass
 
 
+@pytest.mark.stories
 def test_no_sequence_of_operations_runs_a_step_without_a_valid_grant(monkeypatch, clock):
     seen = Counter()
     perform = steps.perform
 
     class Gate(RuleBasedStateMachine):
-        @initialize(setup=st.sampled_from(SETUPS))
-        def start(self, setup):
+        @initialize(
+            setup=st.sampled_from(SETUPS[:5]), first=st.sampled_from(PEOPLE[:2] * 2 + PEOPLE)
+        )
+        def start(self, setup, first):
             self.home = tempfile.TemporaryDirectory()
             path = Path(self.home.name) / "warehouse.duckdb"
             duckdb.connect(path).close()
@@ -73,9 +77,11 @@ def test_no_sequence_of_operations_runs_a_step_without_a_valid_grant(monkeypatch
             self.configure(setup)
             monkeypatch.setattr(steps, "perform", self.perform)
             self.offer()
+            self.approve(first, 0, False)  # so that most sequences have a grant to get wrong
 
         def teardown(self):
             if hasattr(self, "home"):
+                self.work(dies=False)
                 self.home.cleanup()
                 assert not self.wrong
 
@@ -129,9 +135,6 @@ def test_no_sequence_of_operations_runs_a_step_without_a_valid_grant(monkeypatch
             plan = self.plan.but(steps=tuple(SAVE.but(backup=backup) for backup in backups))
             if any(proposal.id == id for proposal in self.shop.offer(plan=plan).proposals):
                 self.offered[id] = utc_now()
-            elif not self.offered:
-                self.configure(SETUPS[0])
-                self.offer()
 
         @rule(
             who=st.sampled_from(PEOPLE[:2] * 2 + PEOPLE), back=st.integers(0, 1), wait=st.booleans()
@@ -188,7 +191,7 @@ def test_no_sequence_of_operations_runs_a_step_without_a_valid_grant(monkeypatch
 
     quick = settings(
         max_examples=EXAMPLES,
-        stateful_step_count=20,
+        stateful_step_count=6,
         derandomize=True,
         deadline=None,
         database=None,

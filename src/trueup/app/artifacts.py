@@ -48,7 +48,7 @@ class Artifacts:
                 manifest = read_artifact(location)
             else:
                 name, manifest = _LOCAL, self.project.built_manifest() or {}
-            origin = Origin(source=name, at=self._written(manifest, name)) if manifest else None
+            origin = Origin(source=name, at=self.written(manifest, name)) if manifest else None
         except TrueupError as error:
             raise type(cause)(f"{cause}\nNo manifest can stand in either: {error}") from None
         if origin is None:
@@ -79,7 +79,7 @@ class Artifacts:
             problem = "is cut short or damaged"
         return [f"{_LOCAL} {problem}, so trueup rebuilt it in its own folder."]
 
-    def _written(self, manifest: dict[str, Any], name: str) -> datetime:
+    def written(self, manifest: dict[str, Any], name: str) -> datetime:
         try:
             metadata, _ = manifest["metadata"], manifest["nodes"].keys()
             at = datetime.fromisoformat(metadata["generated_at"])

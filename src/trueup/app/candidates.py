@@ -6,10 +6,11 @@ from datetime import datetime
 from trueup.app.bookkeeping import Progress, ownership_of, quiet, refusals_audited, settle
 from trueup.app.candidate_files import UNSEEN, offered_edits
 from trueup.app.code import ProjectCode
+from trueup.app.deadlines import with_deadlines
 from trueup.app.granting import try_grant
 from trueup.app.incidents import ProposalView
 from trueup.app.labs import load_past, open_lab
-from trueup.app.proposing import is_offerable, needs_of, with_deadlines
+from trueup.app.proposing import is_offerable, needs_of
 from trueup.app.tracking import Tracker, edits_of
 from trueup.app.workspace import Workspace
 from trueup.detect.observe import observe, recheck
@@ -149,7 +150,7 @@ def _save(workspace: Workspace, incident: Incident, proposal: Proposal) -> Candi
             tx.audit(actor, "candidate.repeated", saved.id)
             reason = f"It passed its rehearsal, and is already waiting as {saved.id}."
         else:
-            saved = tx.save_proposal(with_deadlines(workspace, proposal, None))
+            saved = tx.save_proposal(with_deadlines(workspace, proposal))
             details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
             tx.audit(actor, "proposal.made", saved.id, details)
             saved = try_grant(workspace, tx, saved, ownership)

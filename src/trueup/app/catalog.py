@@ -84,7 +84,13 @@ def known_code(workspace: Workspace) -> Compiled:
         return workspace.artifacts.stand_in(error)
 
 
+def known_graph(workspace: Workspace) -> Graph:
+    return workspace.graph if workspace.detached else workspace.graph_of(known_code(workspace))
+
+
 def open_catalog(workspace: Workspace, name: str, both_forms: bool = True) -> tuple[Catalog, Asset]:
+    if workspace.detached:
+        return workspace.published, workspace.graph.resolve(name)
     compiled = known_code(workspace)
     graph = workspace.graph_of(compiled)
     asset = graph.resolve(name)
@@ -109,13 +115,13 @@ def open_catalog(workspace: Workspace, name: str, both_forms: bool = True) -> tu
             notes += other.notes
         except (DbtError, UnavailableError) as error:
             notes.append(f"Incremental models are traced in their full-refresh form only. {error}")
-    dialect = _dialect(compiled)
+    dialect = dialect_of(compiled)
     safe = graph
     if workspace.artifacts.standing_in:
         safe = workspace.graph_of(without_filtered_sql(compiled))
     return Catalog(graph, safe, dialect, compiled.origin, target, notes, stored, incremental), asset
 
 
-def _dialect(compiled: Compiled) -> str:
+def dialect_of(compiled: Compiled) -> str:
     adapter = str(compiled.manifest["metadata"].get("adapter_type"))
     return adapter if Dialect.get(adapter) else ""  # sqlglot's name for standard SQL

@@ -1,6 +1,9 @@
 """trueup.yml."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -13,7 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from trueup.app.declared import Checks
 from trueup.domain.channels import NotifySettings
-from trueup.domain.errors import InputError, suggest
+from trueup.domain.errors import ConfigError, InputError, suggest
 from trueup.domain.settings import (
     AccessSettings,
     AssetSettings,
@@ -24,6 +27,8 @@ from trueup.domain.settings import (
     Url,
     Word,
 )
+from trueup.graph.graph import Graph
+from trueup.graph.selectors import select
 
 FILE_NAME = "trueup.yml"
 # The environment's say in which store, credentials and keys a project uses.
@@ -59,10 +64,18 @@ def _of_known_domains(notify: NotifySettings, info: ValidationInfo) -> NotifySet
     return notify
 
 
+def _selectable(domain: Domain) -> Domain:
+    try:
+        select(Graph("", (), ()), domain.select)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return domain
+
+
 class Config(Settings):
     version: Literal[1] = 1
     timezone: TimeZone = "UTC"
-    domains: dict[Word, Domain] = Field(min_length=1)
+    domains: dict[Word, Annotated[Domain, AfterValidator(_selectable)]] = Field(min_length=1)
     store: Word | None = Field(None, repr=False)
     holidays: Annotated[str, AfterValidator(_country)] | None = None
     vars: dict[str, JsonValue] = Field(default_factory=dict)
@@ -87,7 +100,30 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 
 def load_config(folder: Path) -> Config:
     path = folder / FILE_NAME
-    text = _read(path)
+    try:
+        return _parse(path, _read(path))
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+
+
+def salvage_config(folder: Path) -> Config:
+    """Where the store and the keys are, from a trueup.yml that is wrong in some other part."""
+    path = folder / FILE_NAME
+    text, yaml = _read(path), YAML(typ="safe", pure=True)
+    wanted = ("store", "keys_dir", "checkpoints_dir")
+    lines = "\n".join(line for line in text.splitlines() if line.startswith(wanted))
+    for source in (text, lines):
+        with suppress(YAMLError, ValueError, TypeError, RecursionError):
+            document = dict(yaml.load(source) or {})
+            found: dict[str, Any] = {key: document[key] for key in wanted if key in document}
+            # A misspelt `store` must not send the halt to an embedded store that nobody uses.
+            if "store" in found or not re.search(r"postgres(ql)?://", text):
+                return Config.model_construct(domains={}, **found)
+    raise ConfigError(f"Nothing was halted: {path} does not say where the store is. Correct it.")
+
+
+@lru_cache(maxsize=32)  # a server asks at each request
+def _parse(path: Path, text: str) -> Config:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from trueup.app.artifacts import Artifacts
 from trueup.app.config import FILE_NAME
-from trueup.app.ports import _write_folder, _write_profile
+from trueup.app.ports import write_folder, write_profile
 from trueup.app.presence import workers
 from trueup.app.workspace import Workspace
 from trueup.connectors.artifacts import locate, read_artifact
@@ -83,7 +83,7 @@ def _warehouse(workspace: Workspace, shown: Shown) -> Result:
             f"{found.role} connects as a superuser, so only trueup's own guards keep a scan from "
             "writing. Read with a role that can only select."
         )
-    if found.may and _write_folder(workspace):
+    if found.may and write_folder(workspace):
         return "warning", (
             f"The reading role {found.role} can {found.may}, although plans have a write profile. "
             "Revoke all but select."
@@ -92,7 +92,7 @@ def _warehouse(workspace: Workspace, shown: Shown) -> Result:
 
 
 def _writing(workspace: Workspace, shown: Shown) -> Result:
-    read, folder = workspace.project.profile, _write_folder(workspace)
+    read, folder = workspace.project.profile, write_folder(workspace)
     reading, forms = _connect(read, {})
     if not folder:
         unset = "None is set, so plans write with the read profile."
@@ -113,7 +113,7 @@ def _writing(workspace: Workspace, shown: Shown) -> Result:
         )
     except InputError as error:  # its password's variable is often set on workers alone
         return "warning", f"This machine cannot load it, {scans_only} {error}"
-    writing, own_forms = _connect(_write_profile(workspace), shown)
+    writing, own_forms = _connect(write_profile(workspace), shown)
     if writing.obstacle:
         return "failing", writing.obstacle
     if own_forms != forms:
@@ -210,7 +210,7 @@ def _artifacts(workspace: Workspace, shown: Shown) -> Result:
     artifacts = Artifacts(workspace.project, workspace.settings.artifacts)
     address, name = locate(str(artifacts.location), "manifest.json", workspace.folder)
     shown["manifest"] = name
-    written = artifacts._written(read_artifact(address), name)
+    written = artifacts.written(read_artifact(address), name)
     artifacts.results()
     if artifacts.notes:
         return "warning", " ".join(artifacts.notes)

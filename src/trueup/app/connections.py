@@ -78,6 +78,6 @@ def _unexpected(error: Exception) -> str:
 
 def _save(workspace: Workspace, found: list[Connection]) -> None:
     # A laptop's credentials say nothing about those that plans run with.
-    if not workspace.store_url or workspace.who.via == "worker":
+    if not workspace.store_url or workspace.in_worker:
         with workspace.store.transaction() as tx:
             tx.remember(_SHELF, _KEY, [one.model_dump(mode="json") for one in found])

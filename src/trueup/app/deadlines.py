@@ -1,6 +1,6 @@
 """What time does to requests: they escalate and then expire. Nothing here ever grants."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from trueup.app.bookkeeping import is_under_way, settle
 from trueup.app.notices import escalate, named
@@ -10,6 +10,21 @@ from trueup.domain.access import TRUEUP
 from trueup.domain.base import utc_now
 from trueup.domain.plans import Proposal
 from trueup.store.transaction import Transaction
+
+
+def with_deadlines(
+    workspace: Workspace, proposal: Proposal, earlier: Proposal | None = None
+) -> Proposal:
+    """`earlier` is the unanswered request whose place it takes."""
+    if not proposal.plan:
+        return proposal
+    domains, now = named(workspace, proposal.domains).values(), utc_now()
+    escalate_at = now + timedelta(hours=min(domain.escalate_after_hours for domain in domains))
+    expires_at = now + timedelta(hours=min(domain.expire_after_hours for domain in domains))
+    # A plan that changes with every hourly load must not keep its owner from being chased.
+    if earlier and earlier.escalate_at:
+        escalate_at, proposal = earlier.escalate_at, proposal.but(escalated=earlier.escalated)
+    return proposal.but(escalate_at=escalate_at, expires_at=expires_at)
 
 
 def enforce_deadlines(workspace: Workspace) -> None:

@@ -9,7 +9,8 @@ from trueup.app.bookkeeping import (
     refusals_audited,
     settle,
 )
-from trueup.app.deadlines import enforce_deadlines
+from trueup.app.config import salvage_config
+from trueup.app.deadlines import enforce_deadlines, with_deadlines
 from trueup.app.execution import abandon, outcome_of
 from trueup.app.granting import try_grant
 from trueup.app.notices import close_notices
@@ -18,7 +19,14 @@ from trueup.app.tasks import lock_name, move, queue_run
 from trueup.app.undoing import draft_undo
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
-from trueup.domain.errors import InputError, RefusedError, UnavailableError
+from trueup.domain.errors import (
+    ConfigError,
+    ForbiddenError,
+    InputError,
+    RefusedError,
+    UnavailableError,
+    error_named,
+)
 from trueup.domain.plans import Approval, Proposal
 from trueup.domain.records import Halt
 from trueup.domain.tasks import UNFINISHED, Trigger
@@ -48,7 +56,7 @@ def approve(
             _require_digest(proposal, digest)
         if not is_under_way(tx, proposal):
             proposal = _say_yes(workspace, tx, proposal, ownership)
-        elif not (wait or _is_local(proposal)):
+        elif not (wait or _is_local(workspace, proposal)):
             raise RefusedError(
                 f"{seen.id} is already approved. Run it with `trueup approve {seen.id} --wait`."
             )
@@ -89,6 +97,24 @@ def reject(workspace: Workspace, proposal_id: str, reason: str = "") -> Decision
         return decision
 
 
+def reconsider(workspace: Workspace, proposal_id: str) -> Decision:
+    """Takes a rejection back, by offering the same plan as a new proposal with nobody's yes."""
+    seen, ownership = look_up(workspace, proposal_id)
+    with refusals_audited(workspace, "reconsider", seen.id), workspace.store.transaction() as tx:
+        rules.require_owner(workspace.who, ownership, of_all=False)
+        if seen.status != "rejected" or seen.kind == "undo":
+            raise RefusedError(f"{seen.id} is {seen.status}. Only a rejected fix is offered again.")
+        again = seen.but(id="", status="pending", approvals=(), created_at=None, escalated=False)
+        rules.require_approvable(again.but(id=seen.id), tx.incident(seen.incident))
+        live = (p for p in tx.proposals(seen.incident) if p.status in ("pending", "approved"))
+        if other := next((p for p in live if (p.kind, p.assets) == (seen.kind, seen.assets)), None):
+            raise RefusedError(f"{other.id} has taken the place of {seen.id}. Decide on that.")
+        again = with_deadlines(workspace, again.but(waiting_for=tuple(ownership.domains)))
+        again = tx.save_proposal(again)
+        tx.audit(workspace.actor, "proposal.made", again.id, {"reconsiders": seen.id})
+        return Decision(proposal=again, incident=settle(tx, seen.incident))
+
+
 def undo(
     workspace: Workspace, proposal_id: str, progress: Progress = quiet, wait: bool = True
 ) -> Decision:
@@ -103,7 +129,8 @@ def undo(
         with workspace.store.reading() as tx:
             _require_allowed(workspace, tx, original.but(status="pending"), ownership)
             proposal = begun(tx)
-        draft = proposal or draft_undo(workspace, original).but(domains=tuple(ownership.domains))
+        lapses = utc_now() + grants.GRANT_LIFETIME  # should another domain never agree
+        draft = proposal or draft_undo(workspace, original).but(expires_at=lapses)
         with workspace.store.transaction() as tx:
             proposal = begun(tx) or tx.save_proposal(draft.but(id="", status="pending"))
             if proposal.status == "pending":
@@ -114,6 +141,10 @@ def undo(
 
 def stop(workspace: Workspace, reason: str = "") -> Halt:
     """Open to agents and to people who own nothing, since stopping is always safe."""
+    try:
+        _ = workspace.settings
+    except ConfigError:  # a typo must not stand between anybody and the brake
+        workspace.settings = salvage_config(workspace.folder)
     store = workspace.store
     with refusals_audited(workspace, "stop", store.project), store.transaction() as tx:
         workspace.require("decide" if "decide" in workspace.who.scopes else "propose")
@@ -129,7 +160,7 @@ def resume(workspace: Workspace) -> Halt | None:
     with refusals_audited(workspace, "resume", store.project), store.transaction() as tx:
         workspace.require("decide")
         if not any(domain.is_owned_by(actor) for domain in workspace.config.domains.values()):
-            raise RefusedError(f"{actor} owns no domain in trueup.yml. Ask an owner to resume.")
+            raise ForbiddenError(f"{actor} owns no domain in trueup.yml. Ask an owner to resume.")
         if halt := tx.halt():
             tx.lift_halt()
             tx.audit(actor, "halt.lifted", tx.project)
@@ -141,6 +172,11 @@ def _require_allowed(
 ) -> None:
     rules.require_owner(workspace.who, ownership, of_all=False)
     rules.require_level(ownership)
+    if rules.edits_files(proposal) and not writes_files_here(workspace):
+        raise RefusedError(
+            f"{proposal.id} changes files, and this server has no checkout of yours. Decide it "
+            "with the trueup command in your own, or take its diff with `git apply`."
+        )
     if proposal.plan:
         rules.require_no_halt(tx.halt())
     if proposal.status == "pending":
@@ -166,23 +202,29 @@ def _say_yes(
     mine = Approval(by=actor, digest=proposal.plan.digest, at=utc_now())
     others = (a for a in proposal.approvals if a.by.casefold() != actor.casefold())
     proposal = proposal.but(approvals=(*others, mine), domains=tuple(ownership.domains))
-    proposal = try_grant(workspace, tx, proposal, ownership, by=actor, local=_is_local(proposal))
+    proposal = try_grant(
+        workspace, tx, proposal, ownership, by=actor, local=_is_local(workspace, proposal)
+    )
     if proposal.status == "pending":
         details = {"digest": mine.digest, "domains": sorted(grants.approvers(proposal, ownership))}
         tx.audit(actor, "proposal.approved_in_part", proposal.id, details)
     return proposal
 
 
-def _is_local(proposal: Proposal) -> bool:
-    """Files are written where the owner is, not in a worker's checkout."""
-    return rules.edits_files(proposal)
+def writes_files_here(workspace: Workspace) -> bool:
+    """With the embedded store a server's worker shares the owner's checkout. Otherwise not."""
+    return not (workspace.store_url and (workspace.detached or workspace.in_worker))
+
+
+def _is_local(workspace: Workspace, proposal: Proposal) -> bool:
+    return rules.edits_files(proposal) and not (workspace.detached or workspace.in_worker)
 
 
 def _decided(workspace: Workspace, tx: Transaction, proposal: Proposal) -> Decision:
     task = None
     if is_under_way(tx, proposal):
         trigger = Trigger(source="command", by=workspace.actor, target=workspace.target)
-        task = queue_run(tx, proposal.id, trigger, _is_local(proposal))
+        task = queue_run(tx, proposal.id, trigger, _is_local(workspace, proposal))
     return Decision(proposal=proposal, incident=settle(tx, proposal.incident), task=task)
 
 
@@ -191,8 +233,13 @@ def _carry_out(
 ) -> Decision:
     if not decision.task or not (wait or decision.task.local):
         return decision
-    task = see_through(workspace, decision.task.id, progress)
+    try:
+        task = see_through(workspace, decision.task.id, progress)
+    except (InputError, UnavailableError) as error:
+        if decision.task.local:
+            raise
+        kept = f"The approval is recorded, and {decision.task.id} is left for a worker."
+        raise type(error)(f"{error} {kept}") from None
     if ended := outcome_of(workspace, decision.proposal.id):
         return ended.but(task=task)
-    errors = {1: RefusedError, 2: InputError}
-    raise errors.get(task.exit_status or 3, UnavailableError)(task.outcome)
+    raise error_named(task.error or RefusedError.__name__, task.outcome)

@@ -160,7 +160,8 @@ def _begin(
                 tx.audit(workspace.actor, f"proposal.{status}", stored.id, {"reason": str(error)})
                 settle(tx, proposal.incident)
         advice = (
-            f"Undoing {proposal.undoes} now could erase later work, so restore it by hand."
+            f"Undoing {proposal.undoes} now could erase later work, so restore it by hand. "
+            f"`trueup receipts {proposal.undoes}` names the backup tables."
             if proposal.undoes
             else "Run `trueup scan` again for a fresh proposal."
         )

@@ -1,27 +1,21 @@
 """Everything that is known about one asset, each part with where it comes from."""
 
-from datetime import date, datetime
+from datetime import datetime
 
 from trueup.app.catalog import Catalog, open_catalog
-from trueup.app.inferences import Inference, inferences
+from trueup.app.inferences import Inference
 from trueup.app.labs import load_past, open_lab
-from trueup.app.monitors import Monitor, monitors, watched
+from trueup.app.measured import Measured, Property, last_measured, measure
+from trueup.app.monitors import Monitor
 from trueup.app.reach import as_affected
-from trueup.app.scores import TABLES, Scores, load_scorer, touches
+from trueup.app.scores import TABLES, Scores, load_scorer
 from trueup.app.workspace import Workspace
-from trueup.domain.assets import Asset, Origin
-from trueup.domain.base import Frozen, Scalar, utc_now
+from trueup.domain.assets import Asset
+from trueup.domain.base import Frozen, utc_now
 from trueup.domain.errors import BudgetError, QueryError, UnavailableError
-from trueup.domain.incidents import CLOSED
+from trueup.domain.incidents import CLOSED, Chart
 from trueup.domain.knowledge import Fact, Note
 from trueup.graph.selectors import select
-from trueup.lab.tables import table_of
-from trueup.lab.words import when
-
-
-class Property(Origin):
-    name: str
-    value: Scalar
 
 
 class ColumnInfo(Frozen):
@@ -53,6 +47,7 @@ class Explanation(Frozen):
     label: str
     kind: str
     description: str
+    sql: str  # as written
     owners: tuple[str, ...]
     parents: tuple[str, ...]
     children: tuple[str, ...]
@@ -62,6 +57,7 @@ class Explanation(Frozen):
     inferences: tuple[Inference, ...] = ()
     monitors: tuple[Monitor, ...] = ()
     watched: tuple[Monitor, ...] = ()  # joins and filters
+    chart: Chart | None = None  # its daily rows
     open_incidents: tuple[IncidentInfo, ...]
     past_incidents: tuple[IncidentInfo, ...]
     hops: tuple[Note, ...]  # noted on it, or downstream of it
@@ -73,8 +69,8 @@ class Explanation(Frozen):
 def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> Explanation:
     catalog, found = open_catalog(workspace, asset, both_forms=False)
     graph, id = catalog.graph, found.id
-    scorer = load_scorer(workspace, graph, catalog.target)
-    related = [incident for incident in scorer.incidents if touches(incident, id)]
+    scorer = load_scorer(workspace, graph, catalog.target, id)
+    related = [incident for incident in scorer.incidents if id in incident.touched]
     incidents = [
         IncidentInfo(
             kind=incident.cause.kind,
@@ -84,21 +80,24 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
         for incident in related
     ]
     below = {id, *graph.descendants(id)}
-    with workspace.store.transaction() as tx:
+    with workspace.store.reading() as tx:
         hops = [note for note in tx.notes() if note.asset in below]
-        facts = [fact for fact in tx.facts() if fact.asset == id and fact.status == "promoted"]
+        facts = tx.facts(asset=id, status="promoted")
     statuses = scorer.readings[id].tests if id in scorer.readings else {}
-    gap = catalog.lineage[id].gap
+    # Tracing means parsing every model above it, which a page should not wait for.
+    traced = not (workspace.detached and id in (catalog.stored or {}))
+    gap = catalog.lineage[id].gap if traced else None
     report = Explanation(
         asset=id,
         label=found.label,
         kind=found.kind,
         description=found.description,
+        sql=found.raw_sql,
         owners=found.owners,
         parents=found.parents,
         children=tuple(graph.children(id)),
         properties=_declared(workspace, catalog, found),
-        columns=_columns(catalog, found),
+        columns=_columns(catalog, found, traced),
         tests=tuple(
             TestInfo(id=test.id, name=test.name, column=test.column, status=statuses.get(test.id))
             for test in graph.tests_of(id)
@@ -114,49 +113,21 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
         return report
     if catalog.stored is None:
         return _noting(report, "Without the warehouse, inferences and monitors cannot be shown.")
+    if workspace.detached:
+        return _with(report, last_measured(workspace, id))
     unwell = {day for incident in related if incident.status not in CLOSED for day in incident.days}
     try:
-        return _measured(workspace, catalog, report, unwell, as_of)
+        lab = open_lab(workspace, load_past(workspace), as_of, catalog.measurable)
+        return _with(report, measure(lab, id, unwell))
     except (QueryError, BudgetError, UnavailableError) as error:
         return _noting(report, f"It could not be measured: {error}")
 
 
-def _measured(
-    workspace: Workspace,
-    catalog: Catalog,
-    report: Explanation,
-    unwell: set[date],
-    as_of: datetime | None,
-) -> Explanation:
-    id = report.asset
-    lab = open_lab(workspace, load_past(workspace), as_of, catalog.measurable)
-    table, zone, now = table_of(lab, id), lab.options.zone, utc_now()
-    figures: dict[str, Scalar] = {
-        "columns": len(table.kinds),
-        "rows": table.rows,
-        "newest event": when(table.last, zone) if table.last else None,
-        "newest load": when(table.last_load, zone) if table.last_load else None,
+def _with(report: Explanation, measured: Measured) -> Explanation:
+    more = {
+        name: getattr(report, name) + getattr(measured, name) for name in ("properties", "notes")
     }
-    live = [
-        Property(name=name, value=value, source=lab.warehouse.identity, at=now)
-        for name, value in figures.items()
-        if value is not None
-    ]
-    report = report.but(
-        properties=(*report.properties, *live), inferences=tuple(inferences(lab, id))
-    )
-    if lab.options.resting:
-        end = when(lab.options.now, zone)
-        report = _noting(report, f"The data ends long ago, so it was judged as of {end}.")
-    if id not in lab.catalog and lab.graph[id].materialized != "ephemeral":
-        report = _noting(report, "It is not built, so these figures are what its SQL gives.")
-    if lab.settings(id).ignore:
-        return _noting(report, "trueup.yml says to ignore it, so no monitor runs.")
-    if report.kind != "model" and lab.is_root(id) and not report.children:
-        return _noting(report, "Nothing reads it, so at most its freshness is watched.")
-    return report.but(
-        monitors=tuple(monitors(lab, id, unwell)), watched=tuple(watched(lab, id, unwell))
-    )
+    return report.but(**dict(measured) | more)
 
 
 def _noting(report: Explanation, note: str) -> Explanation:
@@ -183,9 +154,9 @@ def _declared(workspace: Workspace, catalog: Catalog, asset: Asset) -> tuple[Pro
     return tuple(found)
 
 
-def _columns(catalog: Catalog, asset: Asset) -> tuple[ColumnInfo, ...]:
+def _columns(catalog: Catalog, asset: Asset, traced: bool) -> tuple[ColumnInfo, ...]:
     types = {column.name: column.type for column in (catalog.stored or {}).get(asset.id, ())}
-    names = list(catalog.columns(asset.id).values())
+    names = list(catalog.columns(asset.id).values() if traced else types)
     tests = [test for test in catalog.graph.tests_of(asset.id) if test.asset == asset.id]
 
     def means(written: str | None, name: str) -> bool:

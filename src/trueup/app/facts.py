@@ -3,15 +3,16 @@
 from typing import Literal
 
 from trueup.app.bookkeeping import owners_of, refusals_audited
-from trueup.app.catalog import known_code
+from trueup.app.catalog import known_graph, open_catalog
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
-from trueup.domain.errors import RefusedError
+from trueup.domain.errors import InputError, RefusedError
 from trueup.domain.incidents import CauseKind, Incident, Precedent
 from trueup.domain.knowledge import Fact
 from trueup.gate import rules
 from trueup.store.transaction import Transaction
 
+MAX_UNDECIDED = 20
 # `it` is the column where the cause has one, and else the table.
 _LESSONS: dict[CauseKind, str] = {
     "stale_source": "{table} can stop receiving rows",
@@ -85,10 +86,37 @@ def cite_earlier(tx: Transaction, incident: Incident) -> Incident:
 
 
 def facts(workspace: Workspace, asset: str | None = None, rejected: bool = False) -> list[Fact]:
-    id = asset and workspace.graph_of(known_code(workspace)).resolve(asset).id
+    id = asset and known_graph(workspace).resolve(asset).id
+    with workspace.store.reading() as tx:
+        found = tx.facts(asset=id) if id else tx.facts()
+    return [fact for fact in found if rejected or fact.status != "rejected"]
+
+
+def offer_fact(workspace: Workspace, asset: str, text: str, column: str | None = None) -> Fact:
+    """Offered twice, it is one fact, with whatever answer it has had."""
+    workspace.require("propose")
+    catalog, found = open_catalog(workspace, asset, both_forms=False)
+    column = column and catalog.spelling(catalog.column(found, column))
+    if not (text := " ".join(text.split())):
+        raise InputError("Say what the fact is, in one sentence.")
     with workspace.store.transaction() as tx:
-        found = [fact for fact in tx.facts() if rejected or fact.status != "rejected"]
-    return [fact for fact in found if not id or fact.asset == id]
+        known = tx.facts(asset=found.id)
+        if same := next((fact for fact in known if fact.text.casefold() == text.casefold()), None):
+            return same
+        if sum(fact.status == "proposed" for fact in known) >= MAX_UNDECIDED:
+            raise RefusedError(
+                f"{MAX_UNDECIDED} facts about {found.label} wait already. Ask an owner to decide."
+            )
+        fact = Fact(
+            asset=found.id,
+            column=column,
+            text=text,
+            proposed_by=workspace.actor,
+            proposed_at=utc_now(),
+        )
+        fact = tx.save_fact(fact)
+        tx.audit(workspace.actor, "fact.proposed", fact.id, {"text": text})
+        return fact
 
 
 def decide_fact(

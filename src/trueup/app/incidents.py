@@ -38,9 +38,13 @@ class IncidentView(Incident):
 def view(tx: Transaction, incident: Incident) -> IncidentView:
     proposals = [ProposalView(**dict(proposal)) for proposal in tx.proposals(incident.id)]
     current = [p for p in proposals if p.status in ("pending", "approved", "running")]
+    last = next((p for p in reversed(proposals) if p.plan and p.kind != "undo"), None)
+    if last and last.status == "rejected" and incident.status == "open":
+        note = f"{last.id} was rejected. `trueup reconsider {last.id}` offers it again."
+        incident = incident.but(notes=(*incident.notes, note))
     return IncidentView(
         **dict(incident),
-        proposals=tuple(sorted(current, key=lambda proposal: _BEST_FIRST.index(proposal.kind))),
+        proposals=tuple(sorted(current, key=lambda p: (_BEST_FIRST.index(p.kind), bool(p.author)))),
         earlier_proposals=tuple(p for p in proposals if p not in current),
     )
 

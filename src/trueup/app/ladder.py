@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import takewhile
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from trueup.app.notices import named
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, utc_now
 from trueup.domain.plans import Proposal
@@ -36,6 +36,7 @@ class Rung(Frozen):
     name: str
     domain: Domain
     frozen_until: datetime | None
+    owners_may_run: bool  # in spite of that
     classes: tuple[ClassRecord, ...]
 
 
@@ -44,45 +45,67 @@ class Ladder(Frozen):
     domains: tuple[Rung, ...]
 
 
+class _Ended(NamedTuple):
+    fix_class: str
+    ending: str
+    level: int | None  # at which it could have run unasked; None for code
+    domains: tuple[str, ...]
+    unasked: tuple[str, ...]  # in which domains
+
+
 def ladder(workspace: Workspace) -> Ladder:
-    config = workspace.config
-    history: dict[str, dict[str, list[tuple[Proposal, str, bool]]]] = {
+    config, cache = workspace.config, workspace.store.cache
+    history: dict[str, dict[str, list[_Ended]]] = {
         name: defaultdict(list) for name in config.domains
     }
     with workspace.store.reading() as tx:
         halt = tx.halt()
-        for proposal in tx.proposals_in("done", "failed", "undone", "rejected", "expired"):
-            if not proposal.plan or proposal.kind == "undo":
-                continue
-            kind = autonomy.fix_class(proposal, tx.incident(proposal.incident))
-            grant = tx.grant(proposal.id)
-            names = proposal.domains or (grant.domains if grant else named(workspace, ()))
-            for name in history.keys() & set(names):
-                unasked = bool(grant and grant.spent_at and name in grant.by_policy)
-                history[name][kind].append((proposal, _ending(tx, proposal), unasked))
+        for key in tx.proposal_statuses("done", "failed", "undone", "rejected", "expired"):
+            if key not in cache:
+                cache[key] = _ended(tx, tx.proposal(key[0]))
+            if ended := cache[key]:
+                for name in (name for name in ended.domains or history if name in history):
+                    history[name][ended.fix_class].append(ended)
     now, zone = utc_now(), ZoneInfo(config.timezone)
     rungs = []
     for name, domain in config.domains.items():
-        ends = [until for freeze in domain.freezes if (until := freeze.until(now, zone))]
-        records = tuple(_record(kind, domain, past) for kind, past in sorted(history[name].items()))
-        rungs.append(
-            Rung(name=name, domain=domain, frozen_until=max(ends, default=None), classes=records)
+        ends = {until: freeze for freeze in domain.freezes if (until := freeze.until(now, zone))}
+        rung = Rung(
+            name=name,
+            domain=domain,
+            frozen_until=max(ends, default=None),
+            owners_may_run=all(freeze.allow_owners for freeze in ends.values()),
+            classes=tuple(_record(name, domain, past) for _, past in sorted(history[name].items())),
         )
+        rungs.append(rung)
     return Ladder(halt=halt, domains=tuple(rungs))
 
 
-def _ending(tx: Transaction, proposal: Proposal) -> str:
-    if proposal.status == "failed" and (run := tx.execution(proposal.id)) and run.verdict:
-        return run.verdict.outcome
-    return "passed" if proposal.status == "done" else proposal.status
+def _ended(tx: Transaction, proposal: Proposal) -> _Ended | None:
+    if not proposal.plan or proposal.kind == "undo":
+        return None
+    grant, ending = (
+        tx.grant(proposal.id),
+        "passed" if proposal.status == "done" else proposal.status,
+    )
+    run = tx.execution(proposal.id)
+    if run and run.verdict and run.verdict.outcome != "passed":  # also if it was undone since
+        ending = run.verdict.outcome
+    return _Ended(
+        fix_class=autonomy.fix_class(proposal, tx.incident(proposal.incident)),
+        ending=ending,
+        level=autonomy.level_needed(proposal) if proposal.kind == "rerun" else None,
+        domains=proposal.domains or (grant.domains if grant else ()),
+        unasked=tuple(grant.by_policy) if grant and grant.spent_at else (),
+    )
 
 
-def _record(kind: str, domain: Domain, past: list[tuple[Proposal, str, bool]]) -> ClassRecord:
-    since = takewhile(lambda entry: entry[1] not in _SETBACKS, reversed(past))
-    clean = [proposal for proposal, ending, _ in since if ending == "passed"]
-    is_rerun = past[-1][0].kind == "rerun"
+def _record(name: str, domain: Domain, past: list[_Ended]) -> ClassRecord:
+    since = takewhile(lambda ended: ended.ending not in _SETBACKS, reversed(past))
+    clean = [ended for ended in since if ended.ending == "passed"]
+    kind, is_rerun = past[-1].fix_class, past[-1].level is not None
     listed = is_rerun and bool({"rerun", kind} & set(domain.autonomous))
-    level = max(map(autonomy.level_needed, clean), default=3)
+    level = max((ended.level or 3 for ended in clean[:EARNS]), default=3)
     if not is_rerun:
         advice = "always arrives as a diff"
     elif listed and domain.level >= level:
@@ -90,12 +113,12 @@ def _record(kind: str, domain: Domain, past: list[tuple[Proposal, str, bool]]) -
     elif len(clean) >= EARNS:
         advice = f"has earned level {level}" + ("" if listed else ": list it under `autonomous`")
     else:
-        advice = f"{EARNS - len(clean)} more clean run(s) to earn level {level}"
+        advice = f"{len(clean)} of the {EARNS} clean runs in a row that earn level {level}"
     return ClassRecord(
         fix_class=kind,
         listed=listed,
-        unasked=sum(unasked for *_, unasked in past),
+        unasked=sum(name in ended.unasked for ended in past),
         streak=len(clean),
         advice=advice,
-        **Counter(ending for _, ending, _ in past),
+        **Counter(ended.ending for ended in past),
     )

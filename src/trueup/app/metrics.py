@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -14,11 +14,13 @@ from zoneinfo import ZoneInfo
 
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, utc_now
-from trueup.domain.errors import InputError, suggest
+from trueup.domain.errors import InputError, NotFoundError, suggest
 from trueup.domain.metrics import Posted
+from trueup.domain.series import Point
 
 MAX_POINTS = 10_000
 MAX_BYTES = 2_000_000
+_HISTORY = 1_500  # earlier points that a band is drawn from
 _FIELDS = ("name", "value", "asset", "time")
 _EXAMPLE = '{"name": "rows_sent", "value": 1204, "asset": "fct_orders"}'
 
@@ -31,14 +33,64 @@ class Series(Frozen):
     value: float
 
 
-def post(workspace: Workspace, points: Iterable[Mapping[str, Any]]) -> list[Posted]:
+class Judged(Point):
+    metric: str
+    asset: str
+
+
+class Monitored(Frozen):
+    stored: int
+    points: tuple[Judged, ...]  # with no band while a series' history is too short
+    anomalies: int
+    notes: tuple[str, ...]
+
+
+def monitor(workspace: Workspace, points: Iterable[Mapping[str, Any]]) -> Monitored:
+    """Posts and judges. A source that is no asset is taken for a flow's name, with a note."""
+    from trueup.detect.baseline import judge
+    from trueup.detect.volume import CAUTION
+
+    notes = []
+
+    def asset_or_flow(name: str) -> str:
+        try:
+            return workspace.graph.resolve(name).id
+        except NotFoundError as error:
+            flow = "external.metrics." + re.sub(r"[^\w.-]", "_", name)
+            notes.append(f"{error} Its points are kept as {flow}, for which no incident opens.")
+            return flow
+
+    posted, judged = post(workspace, points, asset_or_flow), []
+    config = workspace.config
+    for asset, name in dict.fromkeys((point.asset, point.name) for point in posted):
+        new = {point.time for point in posted if (point.asset, point.name) == (asset, name)}
+        with workspace.store.reading() as tx:
+            past = tx.series(asset, name, last=_HISTORY + len(new))
+        values = [(point.time.astimezone(ZoneInfo(config.timezone)), point.value) for point in past]
+        bands = judge(values, holidays=config.holidays, caution=CAUTION)
+        judged += [Judged(metric=name, asset=asset, **dict(p)) for p in bands if p.time in new]
+    if any(point.expected is None for point in judged):
+        notes.append("A point with no band has too little history before it. That is not a pass.")
+    return Monitored(
+        stored=len(posted),
+        points=tuple(judged),
+        anomalies=sum(point.anomalous for point in judged),
+        notes=tuple(notes),
+    )
+
+
+def post(
+    workspace: Workspace,
+    points: Iterable[Mapping[str, Any]],
+    asset_of: Callable[[str], str] | None = None,
+) -> list[Posted]:
     """Stores all of the points or none. One for the same series and time replaces the old."""
     workspace.require("metrics")
     given = list(islice(points, MAX_POINTS + 1))
     if not 0 < len(given) <= MAX_POINTS:
         raise InputError(f"Post from 1 to {MAX_POINTS:,} points at a time, such as {_EXAMPLE}.")
     zone, now = ZoneInfo(workspace.config.timezone), utc_now()
-    resolve = cache(lambda name: workspace.graph.resolve(name).id)
+    resolve = cache(asset_of or (lambda name: workspace.graph.resolve(name).id))
     posted = {}
     for number, point in enumerate(given, 1):
         try:
@@ -46,7 +98,7 @@ def post(workspace: Workspace, points: Iterable[Mapping[str, Any]]) -> list[Post
             one = one.but(asset=resolve(one.asset))
         except InputError as error:
             place = f"Point {number}: " * (len(given) > 1)
-            raise InputError(f"{place}{error} Nothing was stored.") from None
+            raise type(error)(f"{place}{error} Nothing was stored.") from None
         posted[one.asset, one.name, one.time] = one
     with workspace.store.transaction() as tx:
         tx.post_metrics(list(posted.values()))

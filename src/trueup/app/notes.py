@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from trueup.app.bookkeeping import refusals_audited
-from trueup.app.catalog import known_code
+from trueup.app.catalog import known_graph
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
 from trueup.domain.errors import InputError, RefusedError, suggest
@@ -40,7 +40,7 @@ def add_note(
         raise InputError(f"'{deadline}' is not a time of day. Write it as in 07:00.")
     if not reads:
         raise InputError(f"Say what {id} reads, with --reads ASSET.")
-    graph = workspace.graph_of(known_code(workspace))
+    graph = known_graph(workspace)
     parents = tuple(dict.fromkeys(graph.resolve(read).id for read in reads))
     if id in graph and (loop := {id, *graph.descendants(id)}.intersection(parents)):
         raise InputError(f"{id} cannot read {min(loop)}, which would make a loop. Leave it out.")
@@ -100,7 +100,7 @@ def _require_say(workspace: Workspace, id: str) -> None:
     actor, people = workspace.actor.casefold(), [note.by, *note.owners]
     if actor in map(str.casefold, people):
         return
-    graph = workspace.graph_of(known_code(workspace))
+    graph = known_graph(workspace)
     for domain in workspace.settings.domains.values():
         if "*" in domain.select or {id, *note.reads} & select(graph, domain.select):
             people += domain.owners

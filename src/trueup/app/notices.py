@@ -6,11 +6,13 @@ from trueup.app.bookkeeping import refusals_audited
 from trueup.app.workspace import Workspace
 from trueup.domain.access import TRUEUP
 from trueup.domain.base import utc_now
-from trueup.domain.errors import RefusedError
+from trueup.domain.errors import ForbiddenError, RefusedError
 from trueup.domain.settings import Domain
 from trueup.domain.tasks import Notice
 from trueup.gate import rules
 from trueup.store.transaction import Transaction
+
+SCANS = "scans"  # the subject of an escalation about failing scans
 
 
 def named(workspace: Workspace, names: Iterable[str]) -> dict[str, Domain]:
@@ -30,6 +32,12 @@ def escalate(
         kind="escalation", subject=subject, incident=incident, text=text, to=to, at=utc_now()
     )
     return _post(tx, notice)
+
+
+def escalate_scans(tx: Transaction, domains: Mapping[str, Domain], text: str) -> None:
+    """Once, until a scan works again."""
+    if not any(notice.subject == SCANS for notice in tx.open_notices()):
+        escalate(tx, domains, SCANS, None, text)
 
 
 def post_for_review(
@@ -58,7 +66,7 @@ def acknowledge(workspace: Workspace, id: str, comment: str = "") -> Notice:
         if who.name.casefold() not in map(str.casefold, notice.to) and not (
             owns and "admin" in who.scopes  # its recipients may have left
         ):
-            raise RefusedError(f"{notice.id} is for {' and '.join(notice.to)}. Ask one of them.")
+            raise ForbiddenError(f"{notice.id} is for {' and '.join(notice.to)}. Ask one of them.")
         if notice.status == "closed":
             raise RefusedError(f"{notice.closed_by} has closed {notice.id} already.")
         details = {"subject": notice.subject, "comment": comment}

@@ -1,5 +1,6 @@
 """Doing a task, in a worker or in the command that asked for it, and keeping what it printed."""
 
+import json
 import os
 import socket
 import time
@@ -7,9 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 
+from pydantic import BaseModel
+
+from trueup.app import calls
 from trueup.app.bookkeeping import Decision, Progress, is_under_way, quiet
 from trueup.app.execution import execute
-from trueup.app.notices import close_notices, escalate, named
+from trueup.app.notices import SCANS, close_notices, escalate, escalate_scans, named
 from trueup.app.presence import workers
 from trueup.app.scan import ScanReport, scan
 from trueup.app.tasks import lock_name, move, queue
@@ -25,12 +29,11 @@ from trueup.domain.errors import (
     TrueupError,
     UnavailableError,
 )
-from trueup.domain.tasks import LINES, Task, TaskStatus, Trigger
+from trueup.domain.tasks import LINES, Call, Task, TaskStatus, Trigger
 from trueup.store.transaction import Transaction
 
 MAX_ATTEMPTS = 9
 MAX_EVENTS = 5_000  # lines kept of one attempt
-_SCANS = "scans"  # the subject of an escalation about failing scans
 
 
 class TakenError(BusyError):
@@ -58,11 +61,12 @@ class Attempt:
             self._say(text)
 
         with self._claimed() as task:
-            report = scan(self._workspace, task.trigger.as_of, progress)
+            as_of = task.trigger.as_of or self._workspace.as_of
+            report = scan(self._workspace, as_of, progress, publishes=True)
             unread = f", {len(report.unreadable)} unreadable" * bool(report.unreadable)
             outcome = f"Open incidents: {len(report.incidents)}. Assets: {report.assets}{unread}."
             with self._workspace.store.transaction() as tx:
-                close_notices(tx, _SCANS, TRUEUP.name)
+                close_notices(tx, SCANS, TRUEUP.name)
                 self._end(tx, "succeeded", outcome, report.exit_status)
             return report
 
@@ -86,6 +90,17 @@ class Attempt:
                 outcome = f"{receipt.id}, {receipt.verdict}. {receipt.reason}"
                 task = self._end(tx, "succeeded" if passed else ending, outcome, int(not passed))
             return decision.but(task=task)
+
+    def call(self, invoke: Callable[[Call], BaseModel]) -> BaseModel:
+        with self._claimed() as task:
+            assert task.call
+            if utc_now() - task.created_at > calls.LIFETIME:
+                raise CancelledError("No worker took this request in time. Make it again.")
+            result = invoke(task.call)
+            answered = task.call.but(result=json.loads(result.model_dump_json()))
+            with self._workspace.store.transaction() as tx:
+                move(tx, tx.task(task.id), "succeeded", "", exit_status=0, call=answered)
+            return result
 
     @contextmanager
     def _claimed(self) -> Iterator[Task]:
@@ -135,6 +150,7 @@ class Attempt:
         # Another error's own text could hold a secret or a table's values.
         reason = str(known or f"trueup hit a fault of its own ({type(error).__name__}).")
         status = known.exit_status if known else 3
+        task = tx.save_task(task.but(error=type(error).__name__))
         if isinstance(error, HeldError) and not task.local:
             move(tx, task, "blocked", reason, exit_status=status)
         elif isinstance(error, CancelledError) or (task.cancelled_by and status == 1):
@@ -144,11 +160,15 @@ class Attempt:
         elif self._may_retry(task, error):
             move(tx, task, "queued", reason)
         else:
+            if task.kind == "run" and is_under_way(tx, tx.proposal(task.subject)):
+                reason += f" It is still approved: `trueup replay {task.id}` tries again."
             self._end(tx, "failed", reason, status)
-            if self._worker:
+            if self._worker and not task.call:
                 self._escalate(tx, task, reason)
 
     def _may_retry(self, task: Task, error: Exception) -> bool:
+        if task.call:
+            return False  # somebody is waiting for the answer
         if self._worker:
             return isinstance(error, UnavailableError) and task.attempts < MAX_ATTEMPTS
         return not (task.local or isinstance(error, RefusedError))  # a worker may be better placed
@@ -162,8 +182,8 @@ class Attempt:
         if proposal:
             text = f"{task.id} could not run {proposal.id}. {reason}"
             escalate(tx, domains, proposal.id, proposal.incident, text)
-        elif not any(notice.subject == _SCANS for notice in tx.open_notices()):
-            escalate(tx, domains, _SCANS, None, f"Scans fail, from {task.id} on. {reason}")
+        else:
+            escalate_scans(tx, domains, f"Scans fail, from {task.id} on. {reason}")
 
     def _end(self, tx: Transaction, status: TaskStatus, outcome: str, exit_status: int) -> Task:
         return move(tx, tx.task(self._id), status, outcome, exit_status=exit_status)

@@ -14,7 +14,7 @@ from trueup.execute.ports import Ports
 
 
 def ports_of(workspace: Workspace, output: Progress = quiet) -> Ports:
-    writing = cache(lambda: _write_profile(workspace))
+    writing = cache(lambda: write_profile(workspace))
     return Ports(
         folder=workspace.folder,
         fingerprint=lambda: workspace.project.fingerprint(),
@@ -27,19 +27,19 @@ def ports_of(workspace: Workspace, output: Progress = quiet) -> Ports:
 
 def can_write_here(workspace: Workspace) -> bool:
     """False where plans need a write profile that this machine cannot load. It does not connect."""
-    if _write_folder(workspace):
+    if write_folder(workspace):
         try:
-            _write_profile(workspace)
+            write_profile(workspace)
         except InputError:
             return False
     return True
 
 
-def _write_folder(workspace: Workspace) -> Path | None:
+def write_folder(workspace: Workspace) -> Path | None:
     given = os.environ.get("TRUEUP_WRITE_PROFILES_DIR") or workspace.settings.write_profiles_dir
     return workspace.folder / Path(given).expanduser() if given else None
 
 
-def _write_profile(workspace: Workspace) -> Profile:
-    read, folder = workspace.project.profile, _write_folder(workspace)
+def write_profile(workspace: Workspace) -> Profile:
+    read, folder = workspace.project.profile, write_folder(workspace)
     return load_write_profile(read, folder, workspace.settings.vars) if folder else read

@@ -1,16 +1,14 @@
 """Storing what a scan found, and putting its proposals as far as the ladder allows."""
 
-from datetime import timedelta
-
 from trueup.app.bookkeeping import ownership_of, settle
 from trueup.app.code import ProjectCode
+from trueup.app.deadlines import with_deadlines
 from trueup.app.facts import cite_earlier, propose_facts
 from trueup.app.granting import try_grant
-from trueup.app.notices import close_notices, named
+from trueup.app.notices import close_notices
 from trueup.app.tracking import Update
 from trueup.app.workspace import Workspace
 from trueup.domain.access import TRUEUP
-from trueup.domain.base import utc_now
 from trueup.domain.incidents import CLOSED, Incident, Withheld
 from trueup.domain.plans import Proposal
 from trueup.gate import autonomy, rules
@@ -76,7 +74,7 @@ def _replace_proposals(
 
     wanted = {identity(proposal): proposal for proposal in offered}
     unanswered: dict[str, Proposal] = {}
-    for old in tx.proposals(incident.id):
+    for old in reversed(tx.proposals(incident.id)):  # one offered again comes before its rejection
         if old.status in ("pending", "approved") and old.id not in waiting:
             if new := wanted.pop(identity(old), None):
                 tx.save_proposal(
@@ -94,18 +92,6 @@ def _replace_proposals(
         saved = tx.save_proposal(proposal.but(incident=incident.id))
         details = {"kind": saved.kind, "digest": saved.plan.digest if saved.plan else None}
         tx.audit(ACTOR, "proposal.made", saved.id, details)
-
-
-def with_deadlines(workspace: Workspace, proposal: Proposal, earlier: Proposal | None) -> Proposal:
-    if not proposal.plan:
-        return proposal
-    domains, now = named(workspace, proposal.domains).values(), utc_now()
-    escalate_at = now + timedelta(hours=min(domain.escalate_after_hours for domain in domains))
-    expires_at = now + timedelta(hours=min(domain.expire_after_hours for domain in domains))
-    # A plan that changes with every hourly load must not keep its owner from being chased.
-    if earlier and earlier.escalate_at:
-        escalate_at, proposal = earlier.escalate_at, proposal.but(escalated=earlier.escalated)
-    return proposal.but(escalate_at=escalate_at, expires_at=expires_at)
 
 
 def needs_of(proposal: Proposal, incident: Incident, ownership: rules.Ownership) -> str:

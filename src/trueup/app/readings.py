@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from trueup.app.labs import shelf
+from trueup.app.workspace import Workspace
 from trueup.detect.freshness import is_watched
 from trueup.detect.observe import Observation
 from trueup.domain.base import Frozen, utc_now
@@ -55,8 +56,15 @@ def record_readings(tx: Transaction, target: str, readings: dict[str, Reading]) 
         id: one.model_dump(mode="json", exclude_defaults=True) for id, one in readings.items()
     }
     tx.remember(shelf("readings", target), "last", dumped)
+    tx.remember(shelf("readings", target), "at", utc_now().isoformat())
 
 
-def last_readings(tx: Transaction, target: str) -> dict[str, Reading]:
-    stored = tx.recall(shelf("readings", target)).get("last", {})
-    return {id: Reading.model_validate(value) for id, value in stored.items()}
+def last_readings(workspace: Workspace, target: str) -> dict[str, Reading]:
+    kind, cache = shelf("readings", target), workspace.store.cache
+    with workspace.store.reading() as tx:
+        at = tx.recall_one(kind, "at")
+        if kind not in cache or cache[kind][0] != at:
+            stored = tx.recall_one(kind, "last") or {}
+            cache[kind] = at, {id: Reading.model_validate(one) for id, one in stored.items()}
+    readings: dict[str, Reading] = cache[kind][1]
+    return readings

@@ -49,7 +49,7 @@ def _templates(format: Format) -> Environment:
     templates = Environment(
         loader=PackageLoader("trueup.app"),
         autoescape=format == "html",
-        finalize=_visible if format == "html" else _markdown,
+        finalize=visible if format == "html" else _markdown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -62,20 +62,20 @@ def _templates(format: Format) -> Environment:
     return templates
 
 
-def _visible(value: object) -> str:
+def visible(value: object) -> str:
     if isinstance(value, Markup):
         return value
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], str(value).replace("\r\n", "\n"))
 
 
 def _lines(text: str) -> list[str]:
-    return _visible(text).removesuffix("\n").split("\n")
+    return visible(text).removesuffix("\n").split("\n")
 
 
 def _markdown(value: object) -> str:
     if isinstance(value, Markup):
         return value
-    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(_visible(value).split()))
+    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(visible(value).split()))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
 
 

@@ -42,7 +42,8 @@ def state(step: StepRecord) -> str:
 
 def reversibility(step: StepRecord) -> str:
     words = {True: "can be undone", False: "cannot be undone", None: "undo not recorded"}
-    return words[step.reversible]
+    plain = words[step.reversible]
+    return step.undo if step.undo.startswith(plain) else ": ".join(filter(None, (plain, step.undo)))
 
 
 def domains(grant: Grant) -> str:

@@ -8,15 +8,19 @@ from trueup.app.code import ProjectCode
 from trueup.app.deadlines import enforce_deadlines
 from trueup.app.incidents import IncidentView, view
 from trueup.app.labs import Past, load_past, open_lab, shelf
+from trueup.app.measured import keep_measured
 from trueup.app.outdated import follow, is_check_update
 from trueup.app.proposing import ACTOR, save_update
 from trueup.app.readings import record_readings, take_readings
+from trueup.app.snapshot import publish
 from trueup.app.tracking import Tracker, Update
 from trueup.app.workspace import Workspace
 from trueup.detect.observe import Observation, observe
 from trueup.diagnose.investigate import investigate
-from trueup.domain.base import Frozen
+from trueup.domain.base import Frozen, utc_now
+from trueup.domain.errors import HeldError
 from trueup.domain.incidents import Incident
+from trueup.gate.rules import require_no_freeze
 from trueup.graph.selectors import select
 from trueup.lab.findings import Finding
 from trueup.lab.lab import Lab
@@ -45,8 +49,12 @@ def scan(
     as_of: datetime | None = None,
     progress: Progress = quiet,
     rehearse: bool = True,
+    publishes: bool = False,
 ) -> ScanReport:
-    """Without `rehearse`, a fault is explained and no fix is worked out for it."""
+    """Without `rehearse`, a fault is explained and no fix is worked out for it.
+
+    With `publishes`, the catalog and the tables' figures are stored for the pages.
+    """
     _ = workspace.config
     enforce_deadlines(workspace)
     with workspace.lock():
@@ -86,6 +94,10 @@ def scan(
                 lab.warehouse.identity,
                 {"open": len(incidents), "unreadable": len(unreadable)},
             )
+        if publishes and publish(workspace, workspace.compiled, lab.catalog):
+            keep_measured(workspace, lab, seen.memory, incidents)
+        with workspace.store.reading() as tx:
+            incidents = [tx.incident(incident.id) for incident in incidents]
             return ScanReport(
                 target=f"{workspace.project.profile.target} ({lab.warehouse.identity})",
                 as_of=lab.options.now,
@@ -183,6 +195,16 @@ def _notes(
             f"The selector {selector} of the domain {name} matches nothing."
             for selector in domain.select
             if not select(lab.graph, [selector])
+        ]
+        try:
+            require_no_freeze(name, domain, utc_now(), lab.options.zone, by_owner=True)
+        except HeldError as error:
+            notes.append(str(error))
+        notes += [
+            f"Listing {entry} in the domain {name} has no effect, since code always arrives as a "
+            "diff. A rerun's class begins with `rerun`."
+            for entry in domain.autonomous
+            if not entry.startswith("rerun")
         ]
     notes += workspace.artifacts.rebuilt(workspace.compiled)
     if lab.options.resting:

@@ -21,6 +21,7 @@ Result = tuple[State, float, str]
 
 TABLES = ("source", "seed", "model", "snapshot")
 RECORD_DAYS = 30
+_MOST = 100
 _VOLUME = {"row_count", "total", "table_rows", "reconciled_share"}
 _LATE = {"freshness_hours", "dbt_freshness", "run_error", "run_skipped"}
 
@@ -97,7 +98,7 @@ class Scorer:
         return Scores(asset=id, label=asset.label, scanned_at=at, quality=quality, trust=trust)
 
     def _reaching(self, id: str, incidents: list[Incident]) -> list[str]:
-        return [f"{i.id} ({i.cause.kind})" for i in incidents if touches(i, id)]
+        return [f"{i.id} ({i.cause.kind})" for i in incidents if id in i.touched]
 
     def _symptoms(self, assets: set[str]) -> list[tuple[str, str]]:
         found = ((i.id, s) for i in self._open for s in i.symptoms if s.asset in assets)
@@ -167,31 +168,39 @@ class Scorer:
         )
 
 
-def touches(incident: Incident, id: str) -> bool:
-    shown = (symptom.asset for symptom in incident.symptoms)
-    return id in (incident.cause.asset, *incident.blast_radius, *shown)
-
-
-def load_scorer(workspace: Workspace, graph: Graph, target: str | None) -> Scorer:
+def load_scorer(
+    workspace: Workspace, graph: Graph, target: str | None, about: str | None = None
+) -> Scorer:
+    """With `about`, it holds only the incidents that bear on that asset."""
     if target is None:
         return Scorer(graph, {}, [])
-    with workspace.store.transaction() as tx:
-        incidents = [incident for incident in tx.incidents() if incident.target == target]
-        return Scorer(graph, last_readings(tx, target), incidents)
+    with workspace.store.reading() as tx:
+        if about:
+            own = tx.incidents(touching=[about], last=_MOST)
+            above = tx.incidents(True, touching=[about, *graph.ancestors(about)], last=_MOST)
+            incidents = list({incident.id: incident for incident in (*own, *above)}.values())
+        else:
+            incidents = tx.incidents()
+    incidents = [incident for incident in incidents if incident.target == target]
+    return Scorer(graph, last_readings(workspace, target), incidents)
 
 
 def scores(workspace: Workspace, asset: str | None = None) -> ScoresReport:
-    compiled = known_code(workspace)
-    graph = workspace.graph_of(compiled)
+    if workspace.detached:
+        graph, target, notes = workspace.graph, workspace.published.target, tuple[str, ...]()
+    else:
+        compiled = known_code(workspace)
+        graph, notes = workspace.graph_of(compiled), compiled.notes
+        target = workspace.warehouse.identity
     chosen = [a for a in graph.assets.values() if a.kind in TABLES]
     if asset is not None:
         chosen = [graph.resolve(asset)]
         if chosen[0].kind not in TABLES:
             raise InputError(f"{chosen[0].id} is not a table. Ask for one that it reads.")
-    scorer = load_scorer(workspace, graph, workspace.warehouse.identity)
+    scorer = load_scorer(workspace, graph, target, chosen[0].id if asset else None)
     found = sorted((scorer.of(a.id) for a in chosen), key=lambda s: (s.quality.value, s.asset))
     unscanned = () if scorer.readings else ("Nothing is measured yet. Run `trueup scan`.",)
-    return ScoresReport(scores=tuple(found), notes=(*compiled.notes, *unscanned))
+    return ScoresReport(scores=tuple(found), notes=(*notes, *unscanned))
 
 
 def _score(*parts: tuple[str, int, Result]) -> Score:

@@ -1,11 +1,14 @@
 """Looking at tasks, cancelling one, and asking for one again."""
 
+from datetime import datetime
+
 from trueup.app.bookkeeping import is_under_way, look_up, refusals_audited
+from trueup.app.calls import MAX_WAITING
 from trueup.app.decisions import reject
 from trueup.app.tasks import lock_name, move, queue, queue_run
 from trueup.app.workspace import Workspace
-from trueup.domain.errors import RefusedError
-from trueup.domain.tasks import LINES, UNFINISHED, Event, Task
+from trueup.domain.errors import BusyError, InputError, RefusedError
+from trueup.domain.tasks import LINES, UNFINISHED, Event, Task, Trigger
 from trueup.gate import rules
 
 
@@ -21,6 +24,19 @@ def task_with_events(workspace: Workspace, id: str, after: int = 0) -> tuple[Tas
     with workspace.store.reading() as tx:
         task = tx.task(id)
         return task, [event for event in tx.events(task.id, after) if event.kind in LINES]
+
+
+def request_scan(workspace: Workspace, as_of: datetime | None = None) -> Task:
+    workspace.require("propose")
+    if as_of and not 1971 <= as_of.year <= 9000:
+        raise InputError(f"{as_of.year} is too far off. Give a time such as 2026-03-04T06:00:00Z.")
+    trigger = Trigger(source="request", by=workspace.actor, as_of=as_of or workspace.as_of)
+    with workspace.store.transaction() as tx:
+        waiting = [task for task in tx.tasks("queued") if task.kind == "scan" and not task.local]
+        same = next((task for task in waiting if task.trigger.as_of == trigger.as_of), None)
+        if not same and len(waiting) >= MAX_WAITING:
+            raise BusyError(f"{len(waiting)} scans are queued already. Wait for a worker.")
+        return same or queue(tx, "scan", trigger)
 
 
 def cancel(workspace: Workspace, id: str, reason: str = "") -> Task:
@@ -53,6 +69,10 @@ def replay(workspace: Workspace, id: str) -> Task:
         workspace.require("propose")
         if task.status in UNFINISHED:
             raise RefusedError(f"{task.id} is still {task.status}. Wait for it, or cancel it.")
+        if task.kind == "call":
+            raise RefusedError(
+                f"{task.id} was a request in {task.trigger.by}'s name. Make your own."
+            )
         if ownership:
             rules.require_owner(workspace.who, ownership, of_all=False)
             if not is_under_way(tx, proposal := tx.proposal(task.subject)):

@@ -24,6 +24,10 @@ from trueup.repair.reruns import rerun
 
 # What a fault leaves behind in stored models once its cause is mended.
 _AFTERMATH = ("early_run", "run_failure", "duplicate_rows", "code_change", "real_change", "unknown")
+_STALE = (
+    "The summary and the damage are from when the fault was found. That no longer shows, and the "
+    "rerun covers what the stored models still have wrong."
+)
 
 
 @dataclass
@@ -147,7 +151,9 @@ class Tracker:
             outcome = self._rerun(incident)
         if outcome.proposal or outcome.notes:
             holds = [p for p in advice(self.lab, incident) if p.kind in ("hold_sync", "cleanup")]
-            update = self._update(incident.but(notes=()), outcome, holds)
+            update = self._update(
+                incident.but(notes=(_STALE,) * bool(outcome.proposal)), outcome, holds
+            )
         else:
             resolution = "The cause is gone, and every model holds what its SQL gives."
             update = Update(incident.but(status="resolved", resolution=resolution, notes=()))

@@ -10,15 +10,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import TYPE_CHECKING
 
-from trueup.app.bookkeeping import Decision, Progress
+from pydantic import BaseModel
+
+from trueup.app.bookkeeping import Progress
+from trueup.app.connections import check_connections
 from trueup.app.deadlines import enforce_deadlines
 from trueup.app.dispatch import adopt_approved, queue_scheduled_scan, ready
+from trueup.app.notices import escalate_scans
 from trueup.app.notifications.courier import Courier
 from trueup.app.notifications.outbox import subscribe
 from trueup.app.performing import Attempt, TakenError
 from trueup.app.ports import can_write_here
 from trueup.app.presence import is_alive, present
-from trueup.app.scan import ScanReport
 from trueup.app.workspace import Workspace
 from trueup.domain.access import TRUEUP
 from trueup.domain.base import utc_now
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 LONGEST_WAIT = 300.0  # seconds between two attempts
 _DEADLINES_EVERY = 5.0
+_PATIENCE = 30.0  # with a broken trueup.yml, which somebody may be editing
 
 
 class Service:
@@ -46,7 +50,7 @@ class Service:
         self._working = 0
         self._idle = threading.Condition()
 
-    def once(self) -> Iterator[tuple[Task, Decision | ScanReport | TrueupError]]:
+    def once(self) -> Iterator[tuple[Task, BaseModel | TrueupError]]:
         """One attempt at each task that is ready, with no schedule and no waiting."""
         for project, home in self._homes.items():
             subscribe(home)
@@ -69,7 +73,9 @@ class Service:
         from trueup.app.workflows import Engine, Handlers, queue_name  # DBOS is slow to import
 
         queues = {
-            project: [queue_name(project, kind) for kind in ("clock", "scan", "run")[: 2 + writes]]
+            project: [
+                queue_name(project, kind) for kind in ("clock", "scan", "call", "run")[: 3 + writes]
+            ]
             for project, writes in self._writes.items()
         }
         url = next(iter(self._homes.values())).store.url
@@ -129,7 +135,7 @@ class Service:
         interval: float,
     ) -> None:
         schedules: dict[str, tuple[str | None, str]] = {}
-        problems: dict[str, str] = {}
+        broken: dict[str, float] = {}
         checked = 0.0
         while not self.stopping.is_set():
             confirm()
@@ -151,12 +157,17 @@ class Service:
                         if deadlines:
                             enforce_deadlines(now)
                         self._dispatch(engine, project, now)
-                    problems.pop(project, None)
+                    broken.pop(project, None)
                 except UnavailableError:
                     raise
                 except TrueupError as error:  # trueup.yml may be sound again by the next look
-                    if problems.get(project) != str(error):
-                        self._log(problems.setdefault(project, str(error)))
+                    if project not in broken:
+                        self._log(str(error))
+                    since = broken.setdefault(project, time.monotonic())
+                    if deadlines and time.monotonic() - since > _PATIENCE:
+                        with home.store.transaction() as tx:  # to the owners as last known
+                            text = f"Worker {self.id} can neither scan nor run plans. {error}"
+                            escalate_scans(tx, home.config.domains, text)
             self.stopping.wait(interval)
         self._wait_until_idle()  # still present, so nobody takes over a step in progress
 
@@ -166,7 +177,7 @@ class Service:
         return f"{project}: {scans}{plans}."
 
     def _ready(self, project: str, workspace: Workspace) -> list[Task]:
-        return [t for t in ready(workspace) if self._writes[project] or t.kind == "scan"]
+        return [t for t in ready(workspace) if self._writes[project] or t.kind != "run"]
 
     def _dispatch(self, engine: "Engine", project: str, workspace: Workspace) -> None:
         tasks = {(project, t.id, t.round): t for t in self._ready(project, workspace)}
@@ -174,15 +185,28 @@ class Service:
             engine.enqueue(project, tasks[key])
         self._enqueued = {key for key in self._enqueued if key[0] != project} | tasks.keys()
 
-    def _perform(self, project: str, task: Task) -> Decision | ScanReport:
+    def _perform(self, project: str, task: Task) -> BaseModel:
         def log(text: str) -> None:
             self._log(f"{task.id} {text}")
 
-        with self._homes[project].afresh(TRUEUP, task.trigger.target) as workspace:
+        who = task.call.who if task.call else TRUEUP
+        with self._homes[project].afresh(who, task.trigger.target) as workspace:
+            workspace.in_worker = True
             with suppress(InputError):  # the attempt meets a broken trueup.yml too, and stores that
                 subscribe(workspace)
             attempt = Attempt(workspace, task.id, log, self.id, self.stopping.is_set)
-            return attempt.scan() if task.kind == "scan" else attempt.run()
+            if task.call:
+                from trueup.app.operations import OPERATIONS
+
+                operation = OPERATIONS[task.subject]
+                return attempt.call(lambda call: operation.invoke(workspace, call.arguments))
+            if task.kind == "run":
+                return attempt.run()
+            try:
+                return attempt.scan()
+            finally:
+                with suppress(TrueupError), workspace.lock(wait=0):
+                    check_connections(workspace)
 
     def _attempt(self, project: str, task_id: str) -> float | None:
         store = self._homes[project].store

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -23,6 +24,7 @@ from trueup.graph.notes import with_notes
 from trueup.graph.selectors import select
 
 if TYPE_CHECKING:
+    from trueup.app.catalog import Catalog
     from trueup.store.checkpoints import Checkpoints
     from trueup.store.database import Store
     from trueup.store.keys import Keys
@@ -51,7 +53,9 @@ class Workspace:
         self._profiles_dir = profiles_dir
         self.target = target  # as asked for; None is the profile's own
         self._opened = ExitStack()
-        self._selected: dict[str, set[str]] = {}
+        self.as_of: datetime | None = None  # the clock for scans that name none
+        self.detached = False  # a server's: it reads the store alone, never dbt or the warehouse
+        self.in_worker = False
         if who:
             self.who = who
 
@@ -59,6 +63,13 @@ class Workspace:
         """The same project and store, with its files and settings as they are now."""
         other = Workspace(self.folder, self._profiles_dir, target or self.target, who)
         other.store, other.store_url = self.store, self.store_url
+        other.as_of = self.as_of
+        return other
+
+    def for_server(self, who: Identity) -> "Workspace":
+        other = self.afresh(who)
+        other.detached = True
+        other.keys = self.keys
         return other
 
     def __enter__(self) -> Self:
@@ -135,11 +146,17 @@ class Workspace:
 
     @cached_property
     def graph(self) -> Graph:
-        return self.graph_of(self.compiled)
+        return self.published.graph if self.detached else self.graph_of(self.compiled)
+
+    @cached_property
+    def published(self) -> "Catalog":
+        from trueup.app.snapshot import published
+
+        return published(self)
 
     def graph_of(self, compiled: Compiled) -> Graph:
         """dbt's assets, and the hops beyond them that people have noted."""
-        with self.store.transaction() as tx:
+        with self.store.reading() as tx:
             notes = tx.notes()
         return with_notes(read_manifest(compiled.manifest, compiled.origin), notes)
 
@@ -149,6 +166,7 @@ class Workspace:
 
     def reader(self) -> AbstractContextManager[Warehouse]:
         """A connection with a budget of its own, closed when the block ends."""
+        assert not self.detached
         limits = self.settings.scan
         profile = self.project.profile
         return closing(open_warehouse(profile, timeout=limits.query_timeout, budget=limits.budget))
@@ -192,10 +210,5 @@ class Workspace:
             name: domain
             for name, domain in self.config.domains.items()
             # "*" also holds what dbt does not know, and can be answered without compiling.
-            if wanted and ("*" in domain.select or wanted & self._held_by(name))
+            if wanted and ("*" in domain.select or wanted & select(self.graph, domain.select))
         }
-
-    def _held_by(self, name: str) -> set[str]:
-        if name not in self._selected:
-            self._selected[name] = set(select(self.graph, self.config.domains[name].select))
-        return self._selected[name]

@@ -21,7 +21,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -107,6 +107,13 @@ class Cli:
 
         return self.opened.enter_context(Workspace(self.folder, self.profiles_dir, self.target))
 
+    def workspaces(self, others: Iterable[Path]) -> list["Workspace"]:
+        """This project, and others that each find their own profile and target."""
+        from trueup.app.workspace import Workspace
+
+        more = (self.opened.enter_context(Workspace(folder)) for folder in others)
+        return [self.workspace, *more]
+
     @cached_property
     def console(self) -> "Console":
         """For tables and trees. It reads no markup; pass outside text through `clean`."""
@@ -139,6 +146,7 @@ class Cli:
 
             # Written again so that it is ASCII, which any terminal and encoding can carry.
             print(json.dumps(json.loads(to_json(self.document, inf_nan_mode="null")), indent=2))
+            sys.stdout.flush()
 
 
 def command(

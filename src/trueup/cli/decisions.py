@@ -40,6 +40,16 @@ def reject(cli: Cli, id: ProposalId, reason: Reason = "") -> None:
 
 
 @command()
+def reconsider(cli: Cli, id: ProposalId) -> None:
+    """Offer a rejected fix again."""
+    from trueup.app.decisions import reconsider
+
+    decision = reconsider(cli.workspace, id)
+    cli.emit(decision)
+    cli.say((decision.proposal.id, "bold"), f" waits for a decision: {decision.proposal.title}")
+
+
+@command()
 def undo(
     cli: Cli,
     id: ProposalId,

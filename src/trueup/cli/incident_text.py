@@ -8,7 +8,6 @@ from trueup.cli.common import Cli, Part
 
 if TYPE_CHECKING:
     from trueup.app.incidents import IncidentView
-    from trueup.domain.incidents import Damage
     from trueup.domain.plans import Proposal
 
 _PAD = " " * 11
@@ -47,7 +46,7 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
     section(
         "Damage",
         [
-            f"{_short(asset)}: {', '.join(map(_damage, found))}"
+            f"{_short(asset)}: {', '.join(map(str, found))}"
             for asset, found in groupby(incident.damage, key=lambda damage: damage.asset)
         ],
     )
@@ -127,7 +126,7 @@ def show_proposal(cli: Cli, proposal: "Proposal") -> None:
         cli.say(_PAD, ("next: ", "bold"), f"{step}commit them, then scan again")
     elif proposal.status != "pending":
         how = "" if proposal.approvals else " by its domain's policy"
-        step = f"approved{how}; `trueup worker` or `trueup approve {proposal.id} --wait` runs it"
+        step = f"approved{how}; see `trueup tasks`, or `trueup approve {proposal.id} --wait`"
         cli.say(_PAD, ("next: ", "bold"), step)
     else:
         cli.say(_PAD, ("next: ", "bold"), f"trueup approve {proposal.id} --wait")
@@ -135,14 +134,6 @@ def show_proposal(cli: Cli, proposal: "Proposal") -> None:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.3f}".rstrip("0").rstrip(".")
-
-
-def _damage(damage: "Damage") -> str:
-    gap = damage.actual - damage.expected
-    share = f" ({gap / abs(damage.expected):+.1%})" if damage.expected else ""
-    if damage.measure == "rows":
-        return f"{number(abs(gap))} rows {'too many' if gap > 0 else 'missing'}{share}"
-    return f"{damage.measure} {number(abs(gap))} too {'high' if gap > 0 else 'low'}{share}"
 
 
 def _short(asset_id: str) -> str:

@@ -133,5 +133,6 @@ def show_note(cli: Cli, note: "Note", indent: str = "") -> None:
 def show_fact(cli: Cli, fact: "Fact", indent: str = "") -> None:
     by = f" by {fact.decided_by}" if fact.decided_by else ""
     at = fact.decided_at or fact.proposed_at
-    origin = f"  ({fact.asset}; from {fact.incident}; {fact.status}{by}, {at:%Y-%m-%d})"
+    source = fact.incident or fact.proposed_by
+    origin = f"  ({fact.asset}; from {source}; {fact.status}{by}, {at:%Y-%m-%d})"
     cli.say(indent, (fact.id, "bold"), f"  {fact.text}", (origin, "dim"))

@@ -25,7 +25,8 @@ def ladder(cli: Cli) -> None:
         level = f"level {domain.level} ({_LEVELS[domain.level]})"
         cli.say((rung.name, "bold"), f"  {level}; owners: {', '.join(domain.owners)}{listed}")
         if rung.frozen_until:
-            cli.say((f"  Frozen until {rung.frozen_until:%a %Y-%m-%d %H:%M %Z}", "yellow"))
+            until = f"  Frozen until {rung.frozen_until:%a %Y-%m-%d %H:%M %Z}"
+            cli.say((until, "yellow"), "; owners' approvals still run" * rung.owners_may_run)
         for record in rung.classes:
             counts = (f"{n} {name}" for name in _COUNTS if (n := getattr(record, name)))
             cli.say(f"  {record.fix_class:<24}{', '.join(counts)}; ", (record.advice, "cyan"))
@@ -45,13 +46,17 @@ def inbox(
     cli.emit(found)
     for notice in found.notices:
         kind = (notice.kind, "red" if notice.kind == "escalation" else "cyan")
-        cli.say((notice.id, "bold"), "  ", kind, f"  {notice.text} (for {', '.join(notice.to)})")
-    for request in found.requests:
-        expires = f" (expires {request.expires_at:%a %H:%M} UTC)" if request.expires_at else ""
-        cli.say((request.id, "bold"), f"  {request.incident}  {request.title}{expires}")
+        cli.say((notice.id, "bold"), "  ", kind, f"  for {', '.join(notice.to)}")
+        cli.say("  ", " ".join(notice.text.split()))
+    for item in found.incidents:
+        cli.say((item.incident, "bold"), f"  {item.status.replace('_', ' ')}  {item.summary}")
+        if item.due:
+            cli.say((f"  By {item.due:%a %H:%M %Z}, when {item.due_because}", "yellow"))
+        for request in (request for request in found.requests if request.incident == item.incident):
+            cli.say((f"  {request.id}", "cyan"), f"  {request.title}")
     if found.notices:
         cli.say("`trueup ack ID` closes a notice.")
-    elif not found.requests:
+    elif not found.incidents:
         cli.say(f"Nothing waits for {'anybody' if everyone else cli.workspace.actor}.")
 
 

@@ -152,7 +152,7 @@ def show_receipt(cli: Cli, receipt: "Receipt", key_id: str = "") -> None:
     line("Target", receipt.target)
     for step in receipt.steps:
         line("Step", f"{step.summary}: {words.state(step)}")
-        line("", ": ".join(filter(None, (words.reversibility(step), step.undo))))
+        line("", words.reversibility(step))
     show_outcome(cli, receipt)
     key = f" by the key {key_id[:16]}" if key_id else ""
     line("Signed", f"{words.moment(receipt.issued_at)}{key}; the signature verifies")

@@ -94,5 +94,5 @@ def _line(cli: Cli, task: "Task") -> None:
         (task.id, "bold"),
         f"  {task.created_at:%Y-%m-%d %H:%M} UTC  {what} ({task.trigger.source})  ",
         (task.status, _STYLES.get(task.status, "")),
-        f"  {task.outcome}".rstrip(),
+        f"  {task.outcome}".partition("\n")[0].rstrip(),
     )

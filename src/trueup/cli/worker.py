@@ -9,6 +9,7 @@ import typer
 
 from trueup.cli.common import Cli, command
 from trueup.cli.decisions import report
+from trueup.cli.serve import Also
 from trueup.domain.errors import TrueupError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def worker(
     interval: Annotated[
         float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="Between looks.")
     ] = 1,
+    also: Also = None,
 ) -> int:
     """Scan on schedule, and run approved plans."""
     from trueup.app.worker import Service
@@ -29,8 +31,10 @@ def worker(
     def log(text: str) -> None:
         cli.progress(text if once else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {text}")
 
-    _ = cli.workspace.config
-    service = Service([cli.workspace], log)
+    homes = cli.workspaces(also or ())
+    for home in homes:
+        _ = home.config
+    service = Service(homes, log)
     if once:
         return _once(cli, service)
 
@@ -49,6 +53,7 @@ def worker(
 
 def _once(cli: Cli, service: "Service") -> int:
     from trueup.app.bookkeeping import Decision
+    from trueup.app.scan import ScanReport
 
     status, runs, scans, errors = 0, [], [], []
     for task, result in service.once():
@@ -59,7 +64,7 @@ def _once(cli: Cli, service: "Service") -> int:
         elif isinstance(result, Decision):
             runs.append(result)
             status = max(status, report(cli, result))
-        else:
+        elif isinstance(result, ScanReport):
             scans.append(result)
             cli.say((task.id, "bold"), f" scanned. Open incidents: {len(result.incidents)}.")
     if not (runs or scans or errors):

@@ -168,7 +168,11 @@ class DbtRunner:
 
 
 def _failed(message: str) -> RunOutcome:
-    detail = f"dbt run failed: {message}\nFix that, then scan again."
+    # The path that dbt names is in a folder that is about to be removed.
+    said = (line for line in message.splitlines() if "compiled code at" not in line)
+    detail = " ".join(
+        ("dbt run failed:", *map(str.strip, said), "Scan again once the cause is gone.")
+    )
     return RunOutcome(state="failed", detail=detail)
 
 

@@ -14,6 +14,10 @@ class RefusedError(TrueupError):
     exit_status = 1
 
 
+class ForbiddenError(RefusedError):
+    """Somebody else might be allowed."""
+
+
 class StaleError(RefusedError):
     """A plan or its approval no longer fits the facts, so it can never run."""
 
@@ -32,8 +36,12 @@ class InputError(TrueupError):
     exit_status = 2
 
 
+class ConfigError(InputError):
+    """trueup.yml cannot be read, which is no fault of a server's caller."""
+
+
 class NotFoundError(InputError):
-    """No record has that id."""
+    """No record or asset has that name."""
 
 
 class UnavailableError(TrueupError):
@@ -54,6 +62,13 @@ class BudgetError(TrueupError):
 
 class DbtError(TrueupError):
     """dbt ran and failed."""
+
+
+def error_named(name: str, message: str) -> TrueupError:
+    """The error that another process stored."""
+    kind = globals().get(name)
+    known = isinstance(kind, type) and issubclass(kind, TrueupError)
+    return kind(message) if kind and known else TrueupError(message)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from trueup.domain.base import Frozen
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RECURRING = re.compile(r"(?:([a-z]{3,9})\s+)?([01]?\d|2[0-3]):([0-5]\d)")
+_FOREVER = date(9999, 12, 28)  # any later, and its end overflows in some time zone
 _FORMS = "2026-12-24, 2026-12-24T18:00, Fri 18:00 or 18:00"
 
 
@@ -65,7 +66,8 @@ def _moment(text: str, zone: ZoneInfo, end: bool = False) -> datetime:
     text = text.strip()
     try:
         if len(text) <= len("2026-12-24"):
-            return _midnight(date.fromisoformat(text) + timedelta(days=end), zone)
+            day = min(date.fromisoformat(text), _FOREVER)
+            return _midnight(day + timedelta(days=end), zone)
         moment = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
         raise ValueError(f"{text!r} is not a time. Write it as in {_FORMS}.") from None

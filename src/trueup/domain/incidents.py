@@ -86,6 +86,14 @@ class Damage(Frozen):
     actual: float
     expected: float
 
+    def __str__(self) -> str:
+        gap = self.actual - self.expected
+        size = f"{abs(gap):,.0f}" if abs(gap) >= 100 else f"{abs(gap):.3g}"
+        share = f" ({gap / abs(self.expected):+.1%})" if self.expected else ""
+        if self.measure == "rows":
+            return f"{size} rows {'too many' if gap > 0 else 'missing'}{share}"
+        return f"{self.measure} {size} too {'high' if gap > 0 else 'low'}{share}"
+
 
 class Affected(Frozen):
     asset: str

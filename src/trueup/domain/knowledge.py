@@ -30,7 +30,8 @@ class Fact(Frozen):
     column: str | None = None
     text: str
     status: FactStatus = "proposed"
-    incident: str
+    incident: str = ""  # the one that showed it, unless somebody proposed it
+    proposed_by: str = "trueup"
     proposed_at: datetime
     decided_by: str | None = None
     decided_at: datetime | None = None

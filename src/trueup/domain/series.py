@@ -1,13 +1,18 @@
 """A value in a time series, and the band it was judged against."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import computed_field
+from pydantic import BeforeValidator, computed_field
 
 from trueup.domain.base import Frozen
 
 Direction = Literal["both", "down", "up"]
+
+
+def _day(value: object) -> object:
+    """Read back from JSON, a day would otherwise become a midnight."""
+    return date.fromisoformat(value) if isinstance(value, str) and len(value) == 10 else value
 
 
 class Point(Frozen):
@@ -16,7 +21,7 @@ class Point(Frozen):
     A side that is not watched has no bound either.
     """
 
-    time: datetime | date
+    time: Annotated[datetime | date, BeforeValidator(_day)]
     value: float
     expected: float | None = None
     low: float | None = None

@@ -19,11 +19,12 @@ def summary(step: Step) -> str:
         case RestoreFiles():
             return f"Restore {', '.join(edit.path for edit in step.edits)}"
         case SaveRows():
-            return f"Save {step.relation} ({step.scope}) to {step.backup}"
+            return f"Save {step.relation.but(database=None)} ({step.scope})"
         case ReplaceRows():
-            return f"Replace {step.relation} ({step.scope})"
+            return f"Replace {step.relation.but(database=None)} ({step.scope})"
         case DbtRun():
-            return f"dbt run {'--full-refresh ' * step.full_refresh}-s {' '.join(step.selectors)}"
+            names = ", ".join(asset.split(".", 2)[-1] for asset in step.assets)
+            return f"dbt run {'--full-refresh ' * step.full_refresh}of {names}"
 
 
 def describe(plan: Plan) -> tuple[StepInfo, ...]:

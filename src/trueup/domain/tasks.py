@@ -47,6 +47,7 @@ class Task(Frozen):
     cancelled_by: str | None = None
     outcome: str = ""  # in words: the result, or why it waits
     exit_status: int | None = None
+    error: str = ""  # the kind of error that ended or held it
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None

@@ -59,7 +59,7 @@ def objection(
         return f"An owner has {refused.status} {refused.id}."
     tried = sum(other.status in ("running", "done", "failed") for other in reruns)
     if tried >= domain.max_attempts:
-        return f"{incident.id} has had the {tried} attempt(s) that `max_attempts` of {name} allows."
+        return f"{incident.id} has had all the attempts that `max_attempts` of {name} allows."
     today = [
         grant
         for grant in grants

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from trueup.domain.access import Identity, Scope
 from trueup.domain.base import Frozen
-from trueup.domain.errors import HeldError, RefusedError
+from trueup.domain.errors import ForbiddenError, HeldError, RefusedError
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.plans import DbtRun, Proposal, ReplaceRows, RestoreFiles, SaveRows, WriteFiles
 from trueup.domain.records import Halt
@@ -35,25 +35,27 @@ def touched(proposal: Proposal, incident: Incident) -> set[str]:
 
 def require_scope(who: Identity, scope: Scope) -> None:
     if who.agent and scope in ("decide", "admin"):
-        raise RefusedError(
+        raise ForbiddenError(
             f"{who.name} is an agent, and agents only read and propose. Ask an owner to do it."
         )
     if scope in who.scopes:
         return
     if who.via == "git":
-        raise RefusedError(
-            "With a shared store git's user.email proves nothing. Put your token in TRUEUP_TOKEN; "
-            "`trueup token create --name NAME` makes the first one."
+        raise ForbiddenError(
+            "With a shared store git's user.email proves nothing. Put your token in TRUEUP_TOKEN. "
+            "An admin makes it; if the project has none, `trueup token create` makes you one."
         )
     holder = f"The token {who.token} of {who.name}" if who.token else who.name
-    raise RefusedError(f"{holder} lacks the scope `{scope}`. Ask an admin of this project for it.")
+    raise ForbiddenError(
+        f"{holder} lacks the scope `{scope}`. Ask an admin of this project for it."
+    )
 
 
 def require_owner(who: Identity, ownership: Ownership, of_all: bool = True) -> None:
     """Without `of_all`, one domain is enough: any of them can say no, and each says its own yes."""
     require_scope(who, "decide")
     if ownership.unowned or not ownership.domains:
-        raise RefusedError(
+        raise ForbiddenError(
             f"No domain holds {', '.join(ownership.unowned)}, so nobody can decide. "
             "Add it to a domain's `select` in trueup.yml."
         )
@@ -61,7 +63,7 @@ def require_owner(who: Identity, ownership: Ownership, of_all: bool = True) -> N
     if foreign and (of_all or len(foreign) == len(ownership.domains)):
         name, domain = next(iter(foreign.items()))
         known_as = " (git's user.email)" if who.via == "git" else ""
-        raise RefusedError(
+        raise ForbiddenError(
             f"{who.name}{known_as} is not an owner of the domain {name}. "
             f"Ask {' or '.join(domain.owners)}."
         )

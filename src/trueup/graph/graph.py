@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
+from typing import Any
 
 from trueup.domain.assets import Asset, DataTest
-from trueup.domain.errors import InputError, suggest
+from trueup.domain.errors import InputError, NotFoundError, suggest
 
 _PART = re.compile(r'"((?:[^"]|"")*)"|`([^`]*)`|([^."`]+)')
 
@@ -30,6 +31,9 @@ class Graph:
     ) -> None:
         self.project = project
         self.notes = notes
+        self.memo: dict[
+            Hashable, Any
+        ] = {}  # a graph never changes, so nor does what follows from it
         self.assets = _in_order({asset.id: asset for asset in assets})
         self.tests = {test.id: test for test in tests}
         self._position = {id: position for position, id in enumerate(self.assets)}
@@ -62,6 +66,13 @@ class Graph:
 
     def resolve(self, name: str) -> Asset:
         """The asset that a person means by a unique id, a dbt name or a relation's name."""
+        if found := self.find(name):
+            return found
+        labels = [asset.label for asset in self.assets.values()]
+        hint = suggest(name, [*labels, *self.assets]) or " `dbt ls` lists the names."
+        raise NotFoundError(f"Project {self.project} has no asset called '{name}'.{hint}")
+
+    def find(self, name: str) -> Asset | None:
         if name in self.assets:
             return self.assets[name]
         wanted = [part for part, _ in name_parts(name.strip())]
@@ -69,19 +80,19 @@ class Graph:
         for fold in (str, str.casefold):
             key = tuple(map(fold, wanted))
             for spellings in (_dbt_names, _other_names):
-                found = [
-                    asset
-                    for asset in self.assets.values()
-                    if any(tuple(map(fold, spelling)) == key for spelling in spellings(asset))
-                ]
+                if (fold, spellings) not in self.memo:
+                    index: dict[tuple[str, ...], list[Asset]] = {}
+                    for asset in self.assets.values():
+                        for spelling in {tuple(map(fold, one)) for one in spellings(asset)}:
+                            index.setdefault(spelling, []).append(asset)
+                    self.memo[fold, spellings] = index
+                found: list[Asset] = self.memo[fold, spellings].get(key, [])
                 if len(found) == 1:
                     return found[0]
                 if found:
                     choices = ", ".join(sorted(asset.id for asset in found))
                     raise InputError(f"'{name}' is ambiguous. Use one of: {choices}.")
-        labels = [asset.label for asset in self.assets.values()]
-        hint = suggest(name, [*labels, *self.assets]) or " `dbt ls` lists the names."
-        raise InputError(f"Project {self.project} has no asset called '{name}'.{hint}")
+        return None
 
     def selector(self, id: str) -> str:
         """A dbt selector for this model alone.

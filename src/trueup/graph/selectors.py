@@ -14,12 +14,16 @@ _TERM = re.compile(
 )
 
 
-def select(graph: Graph, selectors: Sequence[str]) -> set[str]:
+def select(graph: Graph, selectors: Sequence[str]) -> frozenset[str]:
     """The ids that any selector matches. Unlike in dbt, `*` takes sources and exposures too."""
-    chosen: set[str] = set()
-    for selector in selectors:
-        for group in selector.split() or [selector]:
-            chosen |= set.intersection(*(_term(graph, term, selector) for term in group.split(",")))
+    if (key := ("select", *selectors)) not in graph.memo:
+        graph.memo[key] = frozenset(
+            id
+            for selector in selectors
+            for group in selector.split() or [selector]
+            for id in set.intersection(*(_term(graph, t, selector) for t in group.split(",")))
+        )
+    chosen: frozenset[str] = graph.memo[key]
     return chosen
 
 

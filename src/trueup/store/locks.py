@@ -86,7 +86,7 @@ def advisory_lock(engine: Engine, project: str, name: str, wait: float) -> Itera
                 connection.execute(select(1))
             except DBAPIError:
                 raise UnavailableError(
-                    f"The {name} lock was lost with the connection to the store. Try again."
+                    "The connection to the store was lost, and a lock with it."
                 ) from None
 
         try:

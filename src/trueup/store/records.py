@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
@@ -44,6 +45,12 @@ def storable(text: str) -> str:
 
 def number_of(id: str) -> int:
     return int(id.rpartition("-")[2])
+
+
+@lru_cache(maxsize=3_000)
+def _parsed(kind: Any, body: str) -> Any:
+    """Records are frozen, and pages and workers read the same ones again and again."""
+    return kind.model_validate(json.loads(body))
 
 
 class Records:
@@ -97,7 +104,7 @@ class Records:
         query = self._rows(kind.table).where(*conditions).order_by(kind.table.c.number.desc())
         query = query.where(kind.table.c.number < before) if before else query
         rows = self._run(query.limit(last)).all()
-        return [kind.type.model_validate(json.loads(row.body)) for row in reversed(rows)]
+        return [_parsed(kind.type, row.body) for row in reversed(rows)]
 
     def _one(self, kind: Kind[Record], id: str) -> Record:
         match = re.fullmatch(rf"{kind.prefix}-([0-9]{{1,9}})", id.strip().upper())

@@ -93,8 +93,8 @@ class Transaction(WorkRecords, OutboxRecords):
     def proposals(self, incident_id: str) -> list[Proposal]:
         return self._all(_PROPOSAL, tables.proposals.c.incident == incident_id)
 
-    def proposals_in(self, *statuses: str) -> list[Proposal]:
-        return self._all(_PROPOSAL, tables.proposals.c.status.in_(statuses))
+    def proposals_in(self, *statuses: str, last: int | None = None) -> list[Proposal]:
+        return self._all(_PROPOSAL, tables.proposals.c.status.in_(statuses), last=last)
 
     def proposal_statuses(self, *statuses: str) -> list[tuple[str, str]]:
         """Ids and statuses alone, oldest first."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from trueup.app.bookkeeping import is_under_way
-from trueup.app.notices import named
+from trueup.app.notices import SCANS, named
 from trueup.app.notifications import wording
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, utc_now
@@ -22,7 +22,6 @@ from trueup.domain.tasks import Event, Notice, Task
 from trueup.gate import rules
 from trueup.store.transaction import Transaction
 
-SCANS = "scans"
 _HISTORY = timedelta(days=1)  # after which only what is still unsettled is told
 _ENDINGS = ("succeeded", "failed", "blocked", "cancelled")
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from trueup.app.notices import named
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
-from trueup.domain.incidents import CLOSED, Damage, Incident
+from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.messages import Message, Section, one_line, sections
 from trueup.domain.plans import Proposal
 from trueup.domain.steps import describe
@@ -139,16 +139,7 @@ def _since(workspace: Workspace, incident: Incident) -> list[str]:
 
 def _damage(incident: Incident) -> list[str]:
     by_asset = groupby(incident.damage, key=lambda damage: damage.asset)
-    return [f"{_short(asset)}: {', '.join(map(_gap, found))}" for asset, found in by_asset]
-
-
-def _gap(damage: Damage) -> str:
-    gap = damage.actual - damage.expected
-    size = f"{abs(gap):,.0f}" if abs(gap) >= 100 else f"{abs(gap):.3g}"
-    share = f" ({gap / abs(damage.expected):+.1%})" if damage.expected else ""
-    if damage.measure == "rows":
-        return f"{size} rows {'too many' if gap > 0 else 'missing'}{share}"
-    return f"{damage.measure} {size} too {'high' if gap > 0 else 'low'}{share}"
+    return [f"{_short(asset)}: {', '.join(map(str, found))}" for asset, found in by_asset]
 
 
 def _reach(incident: Incident) -> list[str]:

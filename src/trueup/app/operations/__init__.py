@@ -1,0 +1,15 @@
+"""Every operation that the API, MCP and the pages offer. Importing a module declares its own."""
+
+from trueup.app.operations import assets, control, deciding, incidents, offering, records
+from trueup.app.operations.declare import OPERATIONS, Operation
+
+__all__ = [
+    "OPERATIONS",
+    "Operation",
+    "assets",
+    "control",
+    "deciding",
+    "incidents",
+    "offering",
+    "records",
+]

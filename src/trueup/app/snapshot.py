@@ -1,0 +1,113 @@
+"""The catalog as the last scan left it in the store, for a server with no warehouse."""
+
+import threading
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import sha256
+
+from trueup.app.calls import call_worker
+from trueup.app.catalog import Catalog, dialect_of, known_code
+from trueup.app.presence import workers
+from trueup.app.workspace import Workspace
+from trueup.connectors.dbt import Compiled
+from trueup.domain.assets import Asset, Column, DataTest, Origin
+from trueup.domain.base import Frozen, utc_now
+from trueup.domain.errors import UnavailableError
+from trueup.graph.graph import Graph
+from trueup.graph.manifest import read_manifest
+from trueup.graph.notes import with_notes
+from trueup.lab.lab import Lab, Options
+
+_SHELF = "catalog"
+_loading = threading.Lock()
+
+
+class Stamp(Frozen):
+    """Small, so that each request can ask whether the rest has changed."""
+
+    digest: str
+    target: str
+    origin: Origin
+    at: datetime
+    assets: int
+
+
+class _Contents(Frozen):
+    project: str
+    dialect: str
+    assets: tuple[Asset, ...]
+    tests: tuple[DataTest, ...]
+    columns: dict[str, tuple[Column, ...]]
+    notes: tuple[str, ...]
+
+
+def stamp_of(workspace: Workspace) -> Stamp | None:
+    with workspace.store.reading() as tx:
+        stored = tx.recall_one(_SHELF, "stamp")
+    return Stamp.model_validate(stored) if stored else None
+
+
+def publish(
+    workspace: Workspace, compiled: Compiled, columns: Mapping[str, tuple[Column, ...]]
+) -> Stamp | None:
+    """None if it was left alone: a laptop's own target must not replace a shared catalog."""
+    old, target = stamp_of(workspace), workspace.warehouse.identity
+    if old and old.target != target and workspace.store_url and not workspace.in_worker:
+        return None
+    graph = read_manifest(compiled.manifest, compiled.origin)
+    text = _Contents(
+        project=graph.project,
+        dialect=dialect_of(compiled),
+        assets=tuple(asset.but(origin=None) for asset in graph.assets.values()),
+        tests=tuple(test.but(sql=None) for test in graph.tests.values()),
+        columns=dict(columns),
+        notes=graph.notes,
+    ).model_dump_json(exclude_defaults=True)
+    stamp = Stamp(
+        digest=sha256(text.encode()).hexdigest(),
+        target=target,
+        origin=compiled.origin,
+        at=utc_now(),
+        assets=len(graph.assets),
+    )
+    with workspace.store.transaction() as tx:
+        if (tx.recall_one(_SHELF, "stamp") or {}).get("digest") != stamp.digest:
+            tx.remember(_SHELF, "contents", text)
+        tx.remember(_SHELF, "stamp", stamp.model_dump(mode="json"))
+    return stamp
+
+
+def refresh(workspace: Workspace) -> Stamp:
+    """Publishes the code and the columns, and measures nothing."""
+    compiled = known_code(workspace)
+    lab = Lab(workspace.graph_of(compiled), workspace.warehouse, Options(now=utc_now()))
+    stamp = publish(workspace, compiled, lab.catalog) or stamp_of(workspace)
+    assert stamp
+    return stamp
+
+
+def published(workspace: Workspace) -> Catalog:
+    if not (stamp := stamp_of(workspace)) and workers(workspace):
+        call_worker(workspace, "refresh_catalog", {})
+        stamp = stamp_of(workspace)
+    if not stamp:
+        raise UnavailableError(
+            "No catalog has been published yet. Run `trueup scan`, or start `trueup worker`."
+        )
+    store = workspace.store
+    with store.reading() as tx:
+        notes = tx.notes()
+    key = stamp.digest, stamp.target, notes
+    with _loading:
+        if store.cache.get(_SHELF, (None,))[0] != key:
+            with store.reading() as tx:
+                held = _Contents.model_validate_json(tx.recall_one(_SHELF, "contents"))
+            graph = with_notes(Graph(held.project, held.assets, held.tests, held.notes), notes)
+            about = list(graph.notes)
+            catalog = Catalog(
+                graph, graph, held.dialect, stamp.origin, stamp.target, about, held.columns
+            )
+            store.cache[_SHELF] = key, catalog
+        found: Catalog = store.cache[_SHELF][1]
+    found.origin = stamp.origin
+    return found

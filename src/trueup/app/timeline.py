@@ -1,0 +1,67 @@
+"""An incident's story in order: what the data shows, then what was decided and done."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from trueup.app.incidents import IncidentView
+from trueup.app.workspace import Workspace
+from trueup.domain.base import Frozen
+
+_MOST = 100
+_WORDS = {
+    "incident.opened": "Incident opened",
+    "incident.reopened": "Incident reopened",
+    "incident.resolved": "Incident resolved",
+    "incident.accepted": "Accepted as the new normal",
+    "incident.dismissed": "Dismissed",
+    "action.withheld": "An action was withheld",
+    "proposal.made": "{} proposed",
+    "proposal.approved_in_part": "{} approved for one domain",
+    "proposal.done_by_owner": "{} marked as done",
+    "proposal.merged": "{} seen in a commit",
+    "run.started": "{} started",
+    "step.done": "{} finished a step",
+    "step.failed": "{} failed at a step",
+    "escalation.posted": "{} escalated",
+}
+
+
+class Moment(Frozen):
+    at: datetime
+    action: str  # the audit log's, or fault.began and fault.loaded
+    text: str
+    actor: str | None = None
+    detail: str = ""
+
+
+def timeline(workspace: Workspace, incident: IncidentView) -> list[Moment]:
+    cause, moments = incident.cause, []
+    if cause.since:
+        commit = f"Commit {cause.commit[:8]}" if cause.commit else ""
+        text = "First wrong rows"
+        moments.append(Moment(at=cause.since, action="fault.began", text=text, detail=commit))
+    if cause.first_bad_load:
+        moments.append(
+            Moment(at=cause.first_bad_load, action="fault.loaded", text="First bad load")
+        )
+    proposals = (*incident.proposals, *incident.earlier_proposals)
+    with workspace.store.reading() as tx:
+        entries = tx.audit_log([incident.id, *(proposal.id for proposal in proposals)], _MOST)
+    titles = {proposal.id: proposal.title for proposal in proposals}
+    for entry in (entry for entry in entries if entry.action != "step.started"):
+        details: dict[str, Any] = json.loads(entry.details)
+        what, _, how = entry.action.partition(".")
+        plain = f"{what.capitalize()} of {{}} refused" if how == "refused" else f"{{}} {how}"
+        said = (details.get(key) for key in ("reason", "title", "text"))
+        detail = next(filter(None, said), details.get("summary") if what == "step" else "")
+        moments.append(
+            Moment(
+                at=datetime.fromisoformat(entry.at),
+                action=entry.action,
+                text=_WORDS.get(entry.action, plain).format(entry.subject),
+                actor=entry.actor,
+                detail=titles[entry.subject] if entry.action == "proposal.made" else detail or "",
+            )
+        )
+    return moments

@@ -1,0 +1,1 @@
+"""The MCP server: the operations that are declared as tools, for agents."""

@@ -1,0 +1,145 @@
+"""What every request passes first: limits, origin, token, headers, and a line in the log."""
+
+import secrets
+import time
+from collections import OrderedDict
+from urllib.parse import urlsplit
+
+from anyio import to_thread
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trueup.domain.errors import TrueupError
+from trueup.web import telemetry
+from trueup.web.errors import describe
+from trueup.web.site import Site, bearer
+
+MAX_BODY = 2_000_000  # bytes
+MAX_QUERY = 4_000
+RATE, BURST = 500.0, 1_000.0  # requests a second from one token or address
+FAILURE_COST = 50  # so an address gets ten wrong credentials a second
+NEEDS_TOKEN = ("/api/", "/mcp", "/metrics")
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Buckets:
+    """Token buckets. Only the event loop's thread touches them."""
+
+    def __init__(self) -> None:
+        self._levels: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def take(self, key: str, cost: float = 1) -> bool:
+        now = time.monotonic()
+        level, then = self._levels.pop(key, (BURST, now))
+        level = min(BURST, level + (now - then) * RATE)
+        self._levels[key] = (level - cost if level >= cost else level), now
+        if len(self._levels) > 10_000:
+            self._levels.popitem(last=False)
+        return level >= cost
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app, self._site, self._buckets = app, site, Buckets()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request, id, began, status = (
+            Request(scope, receive),
+            secrets.token_hex(8),
+            time.monotonic(),
+            0,
+        )
+
+        async def stamped(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in (_HEADERS | {"X-Request-Id": id}).items():
+                    headers.setdefault(name, value)
+                if (self._site.url or "").startswith("https:"):
+                    headers["Strict-Transport-Security"] = "max-age=31536000"
+                telemetry.request(request, id, status, time.monotonic() - began)
+            await send(message)
+
+        try:
+            refusal = await self._refusal(request)
+            body = b"" if refusal else await _body(request)
+            if body is None:
+                refusal = _error(413, f"A request may hold {MAX_BODY:,} bytes. Send it in parts.")
+            await (refusal or self._app)(scope, _replaying(body or b"", receive), stamped)
+        except Exception as error:
+            if not isinstance(error, TrueupError):
+                telemetry.fault(id, error)
+            if not status:
+                await _error(*describe(error))(scope, receive, stamped)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        path, key = request.url.path, f"from {request.client.host if request.client else ''}"
+        if len(request.scope["query_string"]) > MAX_QUERY:
+            return _error(414, f"A query string may hold {MAX_QUERY:,} characters.")
+        if (request.method not in ("GET", "HEAD") or path == "/mcp") and self._is_foreign(request):
+            return _error(403, "This request came from another site's page, and was not taken.")
+        cost = FAILURE_COST if path.startswith("/login") else 1
+        if path.startswith(NEEDS_TOKEN):
+            secret = bearer(request)
+            caller = await to_thread.run_sync(self._site.by_token, secret) if secret else None
+            if caller is None and self._buckets.take(key, FAILURE_COST):
+                advice = "Send Authorization: Bearer TOKEN. `trueup token create` makes one."
+                problem = "That token is mistyped, expired or revoked. " if secret else ""
+                return _error(401, problem + advice, {"WWW-Authenticate": "Bearer"})
+            if caller is None:
+                return _too_many()
+            request.state.caller = caller
+            key = f"{caller.home.store.project} {caller.who.token}"
+        return None if path == "/healthz" or self._buckets.take(key, cost) else _too_many()
+
+    def _is_foreign(self, request: Request) -> bool:
+        if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            return True
+        origin = request.headers.get("origin")
+        own = {request.headers.get("host"), urlsplit(self._site.url or "//-").netloc}
+        return origin is not None and origin.partition("://")[2] not in own
+
+
+async def _body(request: Request) -> bytes | None:
+    declared = request.headers.get("content-length", "0")
+    if not declared.isdecimal() or len(declared) > 12 or int(declared) > MAX_BODY:
+        return None
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY:
+            return None
+    return bytes(body)
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again
+
+
+def _too_many() -> Response:
+    return _error(429, "Too many requests. Wait a second and try again.", {"Retry-After": "1"})
+
+
+def _error(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"error": message}, status, headers)

@@ -1,0 +1,201 @@
+"""The pages. Each reads through the same operations as the API, and none changes anything."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from trueup.app.decisions import writes_files_here
+from trueup.app.inbox import deadlines
+from trueup.app.presence import workers
+from trueup.app.receipt_export import export
+from trueup.app.receipts import receipts
+from trueup.app.snapshot import stamp_of
+from trueup.domain.base import utc_now
+from trueup.domain.errors import NotFoundError
+from trueup.web import drawing, graphs, words
+from trueup.web.rendering import Here, SignInError, base_of, visit_to
+
+router = APIRouter()
+_NEVER = datetime.max.replace(tzinfo=UTC)
+_LISTED = 50
+
+
+@router.get("/")
+def inbox(request: Request, everyone: bool = False) -> Response:
+    callers = request.app.state.site.by_cookie(request)
+    if not callers:
+        raise SignInError
+    visits = [visit_to(request, name, callers) for name in callers]
+    items, notices, others = [], [], 0
+    for visit in visits:
+        found = visit.ask("get_inbox", everyone=everyone)
+        clock, now = words.Clock.of(visit.workspace), visit.workspace.as_of or utc_now()
+        items += [(visit.project, clock, now, item) for item in found.incidents]
+        notices += [(visit.project, clock, notice) for notice in found.notices]
+        others += found.others
+    items.sort(key=lambda entry: (entry[3].status == "repairing", entry[3].due or _NEVER))
+    return visits[0].page(
+        "inbox",
+        items=items[:_LISTED],
+        notices=notices[-_LISTED:],
+        more=max(len(items) - _LISTED, 0),
+        others=others,
+        everyone=everyone,
+        states=[(v.project, stamp_of(v.workspace), bool(workers(v.workspace))) for v in visits],
+        streams={base_of(visit.project): visit.cursor for visit in visits},
+    )
+
+
+@router.get("/p/{project}")
+@router.get("/p/{project}/incidents")
+def incidents(
+    visit: Here, status: str = "unresolved", asset: str = "", cursor: int | None = None
+) -> Response:
+    found = visit.ask("list_incidents", status=status, asset=asset, cursor=cursor, limit=30)
+    with visit.workspace.store.reading() as tx:
+        counts = tx.counts("incidents")
+    return visit.page("incidents", found=found, status=status, asset=asset, counts=counts)
+
+
+@router.get("/p/{project}/incidents/{id}")
+def incident(visit: Here, id: str) -> Response:
+    workspace = visit.workspace
+    found = visit.ask("get_incident", id=id)
+    with workspace.store.reading() as tx:
+        tasks = {p.id: tx.tasks(subject=p.id, last=1) for p in found.proposals if p.plan}
+        notices = [notice for notice in tx.open_notices() if notice.incident == found.id]
+    now, clock = workspace.as_of or utc_now(), words.Clock.of(workspace)
+    return visit.page(
+        "incident",
+        incident=found,
+        plots=list(filter(None, map(drawing.plot, found.charts))),
+        picture=graphs.blast_radius(workspace, found),
+        timeline=visit.ask("get_timeline", id=id).timeline,
+        receipts={signed.receipt.proposal: signed for signed in receipts(workspace, found.id)},
+        tasks=tasks,
+        notices=notices,
+        domains=workspace.config.domains,
+        due=min(deadlines(found, None, now, clock.zone), default=None),
+        now=now,
+        writes_files=writes_files_here(workspace),
+        has_worker=any(worker.writes for worker in workers(workspace)),
+    )
+
+
+@router.get("/p/{project}/proposals/{id}/diff")
+def diff(visit: Here, id: str) -> Response:
+    proposal = visit.ask("get_proposal", id=id)
+    if not proposal.diff:
+        raise NotFoundError(f"{proposal.id} changes no files, so it has no diff.")
+    return _download(proposal.diff, f"{proposal.id}.patch")
+
+
+@router.get("/p/{project}/catalog")
+def catalog(visit: Here, q: str = "", kind: str = "", cursor: int | None = None) -> Response:
+    found = visit.ask("search_catalog", query=q, kind=kind, cursor=cursor, limit=50)
+    return visit.page("catalog", found=found, q=q, kind=kind, stamp=stamp_of(visit.workspace))
+
+
+@router.get("/p/{project}/catalog/{asset:path}")
+def asset(visit: Here, asset: str, column: str = "") -> Response:
+    found = visit.ask("explain_table", asset=asset, limit=500)
+    traced = None
+    if column:
+        traced = visit.ask("trace_cross_platform_lineage", asset=found.asset, column=column)
+    return visit.page(
+        "asset",
+        asset=found,
+        plot=found.chart and drawing.plot(found.chart),
+        picture=graphs.neighbours(visit.workspace.graph, found.asset),
+        facts=visit.ask("list_facts", asset=found.asset).facts,
+        traced=traced,
+    )
+
+
+@router.get("/p/{project}/tasks")
+def tasks(visit: Here, cursor: int | None = None) -> Response:
+    return visit.page("tasks", found=visit.ask("list_tasks", cursor=cursor))
+
+
+@router.get("/p/{project}/tasks/{id}")
+def task(visit: Here, id: str) -> Response:
+    found = visit.ask("get_task", id=id)
+    proposal, journal = None, ()
+    if found.task.kind == "run":
+        proposal = visit.ask("get_proposal", id=found.task.subject)
+        with visit.workspace.store.reading() as tx:
+            journal = getattr(tx.execution(proposal.id), "journal", ())
+    return visit.page(
+        "task",
+        task=found.task,
+        events=found.events,
+        proposal=proposal,
+        journal=journal,
+        receipts=receipts(visit.workspace, proposal.id) if proposal else [],
+    )
+
+
+@router.get("/p/{project}/receipts")
+def receipt_list(visit: Here, cursor: int | None = None) -> Response:
+    return visit.page("receipts", found=visit.ask("list_receipts", cursor=cursor, limit=25))
+
+
+@router.get("/p/{project}/receipts/{id}")
+def receipt(
+    visit: Here, id: str, format: Literal["json", "markdown", "html"] | None = None
+) -> Response:
+    found = visit.ask("get_receipt", id=id)
+    if format:
+        suffix = {"markdown": "md"}.get(format, format)
+        return _download(export(found, format), f"{found.receipt.id}.{suffix}")
+    return visit.page("receipt", found=found, receipt=found.receipt)
+
+
+@router.get("/p/{project}/audit")
+def audit(visit: Here, subject: str = "", cursor: int | None = None) -> Response:
+    found = visit.ask("list_audit", subject=subject.strip(), cursor=cursor)
+    return visit.page("audit", found=found, subject=subject)
+
+
+@router.get("/p/{project}/domains")
+def domains(visit: Here) -> Response:
+    return visit.page("domains", found=visit.ask("list_domains"))
+
+
+@router.get("/p/{project}/connections")
+def connections(visit: Here) -> Response:
+    return visit.page(
+        "connections",
+        connections=visit.ask("list_connections").connections,
+        channels=visit.ask("list_channels").channels,
+    )
+
+
+@router.get("/p/{project}/access")
+def access(visit: Here) -> Response:
+    config = visit.workspace.config
+    tokens = visit.ask("list_tokens").tokens
+    return visit.page("access", tokens=tokens, config=config, now=utc_now())
+
+
+@router.get("/p/{project}/stop")
+def stop(visit: Here) -> Response:
+    return visit.page("stop")
+
+
+@router.get("/p/{project}/events")
+def events(visit: Here, after: int | None = None) -> Response:
+    request = visit.request
+    visit.workspace.require("read")
+    response: Response = request.app.state.feeds[visit.project].respond(
+        request,
+        after and min(max(after, 0), 10**9),
+        lambda: visit.project in request.app.state.site.by_cookie(request),
+    )
+    return response
+
+
+def _download(text: str, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(text, media_type="application/octet-stream", headers=headers)

@@ -1,0 +1,130 @@
+"""Turning a request into a page: who is looking, at which project, and the templates."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from trueup.app import receipt_text
+from trueup.app.operations import OPERATIONS
+from trueup.app.receipt_export import visible
+from trueup.app.workspace import Workspace
+from trueup.domain.errors import ForbiddenError, NotFoundError, TrueupError
+from trueup.web import words
+from trueup.web.site import Caller, csrf_token, same
+
+
+class SignInError(Exception):
+    """The browser has no session, and is sent to sign in."""
+
+
+@dataclass
+class Visit:
+    request: Request
+    callers: dict[str, Caller]
+    project: str
+    workspace: Workspace
+    cursor: str  # the last event before the page was read, from which its updates start
+
+    def ask(self, operation: str, /, **arguments: Any) -> Any:
+        given = {name: value for name, value in arguments.items() if value not in (None, "")}
+        return OPERATIONS[operation].invoke(self.workspace, given)
+
+    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        with self.workspace.store.reading() as tx:
+            halt = tx.halt()
+        shared = {
+            "project": self.project,
+            "projects": list(self.callers),
+            "base": base_of(self.project),
+            "who": self.workspace.who,
+            "halt": halt,
+            "streams": {base_of(self.project): self.cursor},
+            "clock": words.Clock.of(self.workspace),
+        }
+        return render(self.request, template, status, **shared | values)
+
+
+def visit_to(request: Request, project: str, callers: dict[str, Caller] | None = None) -> Visit:
+    callers = callers or request.app.state.site.by_cookie(request)
+    if not callers:
+        raise SignInError
+    if project not in callers:
+        raise NotFoundError(f"You have no project called {project[:80]!r} here.")
+    request.state.caller = caller = callers[project]
+    with caller.home.store.reading() as tx:
+        return Visit(request, callers, project, caller.open(), str(tx.last_event()))
+
+
+def _visit(request: Request, project: str) -> Visit:
+    return visit_to(request, project)
+
+
+Here = Annotated[Visit, Depends(_visit)]
+
+
+def base_of(project: str) -> str:
+    return f"/p/{quote(project, safe='')}"
+
+
+def local_path(path: str) -> str:
+    """A place on this server, so that a link cannot send somebody elsewhere after they act."""
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) and "\\" not in path else "/"
+
+
+def require_csrf(request: Request, given: str) -> None:
+    if not same(given, csrf_token(request)):
+        raise ForbiddenError("That form is from another session. Reload the page, and try again.")
+
+
+def to_login(request: Request) -> Response:
+    here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    return RedirectResponse(
+        f"/login?{urlencode({'next': here if request.method == 'GET' else '/'})}", 303
+    )
+
+
+def error_page(request: Request, status: int, message: str) -> Response:
+    values = {"code": status, "message": message, "back": getattr(request.state, "back", "/")}
+    try:
+        callers = request.app.state.site.by_cookie(request)
+        named = request.path_params.get("project", "")
+        visit = visit_to(request, named if named in callers else next(iter(callers), ""), callers)
+        return visit.page("error", status, streams={}, **values)
+    except (SignInError, TrueupError):  # nobody is signed in, or the store is what failed
+        return render(request, "error", status, **values)
+
+
+def render(request: Request, template: str, status: int, /, **values: Any) -> Response:
+    shared: dict[str, Any] = {"who": None, "path": request.url.path, "csrf": csrf_token(request)}
+    shared |= {"done": words.DONE.get(request.query_params.get("done", ""))}
+    return HTMLResponse(
+        _templates().get_template(f"{template}.html").render(shared | values), status
+    )
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("trueup.web"),
+        autoescape=True,
+        finalize=visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    static = files("trueup.web").joinpath("static")
+    version = sha256(b"".join(f.read_bytes() for f in sorted(static.iterdir(), key=str)))
+    templates.globals |= {"words": words, "signed": receipt_text, "base_of": base_of}
+    templates.filters |= {"capfirst": words.capfirst, "ticked": words.ticked}
+    templates.globals["version"] = version.hexdigest()[:10]
+    templates.filters["part"] = lambda text: quote(text, safe="")
+    return templates

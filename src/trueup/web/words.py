@@ -1,0 +1,126 @@
+"""How the pages word times, numbers and states."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from markupsafe import Markup, escape
+
+from trueup.app.receipt_export import visible
+from trueup.app.workspace import Workspace
+from trueup.domain.base import utc_now
+from trueup.domain.errors import ConfigError
+from trueup.domain.incidents import Symptom
+from trueup.domain.tasks import Task
+
+LEVELS = ("manual", "observe", "propose", "act reversibly", "autonomous")
+DONE = {
+    "approve": "Your yes is recorded.",
+    "reject": "Rejected.",
+    "undo": "Your request to undo is recorded.",
+    "accept": "Accepted as the new normal.",
+    "dismiss": "Dismissed.",
+    "ack": "Acknowledged.",
+    "decide_fact": "The fact is decided.",
+    "propose_fact": "The fact is proposed.",
+    "add_note": "The hop is noted.",
+    "resume": "Resumed. Approved plans may run again.",
+    "revoke_token": "The token is revoked.",
+    "recheck_connections": "Checked just now.",
+}
+_TONES = {
+    "good": "resolved done passed pass succeeded ok promoted verified watching sent live",
+    "bad": "open failed fail failing error invalid escalation",
+    "wary": "awaiting_approval awaiting_merge pending blocked inconclusive warning untrusted",
+    "busy": "repairing running queued approved review proposed",
+}
+_TONE = {state: tone for tone, states in _TONES.items() for state in states.split()}
+
+
+@dataclass(frozen=True)
+class Clock:
+    zone: ZoneInfo
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Self:
+        try:
+            return cls(ZoneInfo(workspace.config.timezone))
+        except ConfigError:  # the page that reports it, and the stop switch, must still work
+            return cls(ZoneInfo("UTC"))
+
+    def when(self, moment: datetime | str) -> str:
+        local = self._local(moment)
+        year = "" if abs((utc_now() - local).days) < 180 else f" {local.year}"
+        return f"{local:%a} {local.day} {local:%b}{year} {local:%H:%M %Z}"
+
+    def time(self, moment: datetime) -> str:
+        return f"{self._local(moment):%H:%M:%S}"
+
+    def _local(self, moment: datetime | str) -> datetime:
+        parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        return parsed.astimezone(self.zone)
+
+
+def span(start: datetime, end: datetime | None = None) -> str:
+    seconds = abs(((end or utc_now()) - start).total_seconds())
+    for unit, size, least in (("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2)):
+        if seconds >= least * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def plain(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def capfirst(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def ticked(text: str) -> Markup:
+    """A message for a terminal, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible(text)))))
+
+
+def task(found: Task) -> str:
+    return plain(found.subject) if found.kind == "call" else f"{found.kind} {found.subject}".strip()
+
+
+def tone(state: str) -> str:
+    return _TONE.get(state, "quiet")
+
+
+def short(asset_id: str) -> str:
+    return asset_id.split(".", 1 if asset_id.startswith("external.") else 2)[-1]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.3f}".rstrip("0").rstrip(".")
+
+
+def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
+    """Each line with its kind. A file's header becomes its name; no line of a hunk is hidden."""
+    in_hunk, name = False, ""
+    for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        if line.startswith("diff --git "):
+            in_hunk = False
+        elif line.startswith("@@"):
+            yield ("hunk", line) if in_hunk else ("file", name)
+            in_hunk = True
+        elif in_hunk or not line.startswith(("--- ", "+++ ", "new file ", "index ")):
+            yield {"+": "added", "-": "removed"}.get(line[:1], ""), line
+        elif line.startswith("+++ "):
+            name = line[4:].removeprefix("b/")
+
+
+def symptom(found: Symptom) -> str:
+    what = " ".join(filter(None, (plain(found.metric), found.column and f"of {found.column}")))
+    what += f" ({found.subject})" if found.subject else ""
+    if found.observed is None or found.expected is None:
+        return f"{what}: {found.detail}" if found.detail else what
+    return f"{what} is {number(found.observed)}; {number(found.expected)} is usual"

@@ -1,0 +1,145 @@
+"""The demo in real Chromium: from scan to approval to receipt, on a phone and by keyboard."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+from web.servers import command
+
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
+
+PHONE, DESKTOP = {"width": 390, "height": 820}, {"width": 1320, "height": 900}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+PAGES = (
+    *("incidents?status=all", "incidents/INC-1", "catalog", "catalog?q=nothing+like+it"),
+    *("catalog/int_deliveries?column=courier_id", "tasks", "tasks/TSK-3", "receipts"),
+    *("receipts/RCP-1", "audit", "domains", "connections", "access", "stop", "incidents/INC-9"),
+)
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    home = tmp_path_factory.mktemp("demo")
+    with command(home, home / "log", "demo", "--dir", home / "estates") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=next(found), args=QUIET)
+
+
+@pytest.fixture
+def open_page(demo, chromium):
+    """Fails the test on any script error or violation of the content security policy."""
+    contexts, complaints = [], []
+
+    def opened(viewport=DESKTOP, **options):
+        contexts.append(chromium.new_context(base_url=demo.url, viewport=viewport, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda line: complaints.append(line.text))
+        page.goto(demo.sign_in)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert [text for text in complaints if not re.search(r"status of 404|^\[DOM\]", text)] == []
+
+
+def assert_accessible(page):
+    """With SCREENSHOTS set to a folder, also leaves a picture of the page there."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        name = re.sub(r"\W+", "-", f"{page.title()} {page.viewport_size['width']}")
+        dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+        page.screenshot(path=Path(folder) / f"{name}{'-dark' * dark}.png", full_page=True)
+    found = Axe().run(page).response["violations"]
+    assert [(v["id"], v["nodes"][0]["html"]) for v in found] == [], page.url
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+
+def test_an_owner_on_a_phone_scans_approves_and_reads_the_receipt(open_page):
+    page, watcher = open_page(PHONE, color_scheme="dark", has_touch=True), open_page()
+    expect(page.locator("article")).to_have_count(2)
+    expect(page.locator("article").first).to_contain_text("payout_export")  # the earlier deadline
+    assert_accessible(page)
+    page.get_by_role("button", name="Scan marketplace now").tap()
+    expect(page.get_by_role("log")).to_contain_text("Looking for causes")
+    page.get_by_role("link", name="See the incidents").tap()
+    page.get_by_role("link", name="int_deliveries is").tap()
+    expect(page.locator(".chart .odd").first).to_be_visible()
+    page.get_by_text("Approve", exact=True).tap()
+    assert_accessible(page)
+    page.get_by_role("button", name="Yes, run it").tap()
+
+    page.get_by_role("link", name="Receipt RCP-1").tap()  # appears without a reload
+    expect(page.get_by_text("Passed.")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="HTML").tap()
+    assert "Ed25519" in Path(download.value.path()).read_text()
+    expect(watcher.locator("article")).to_have_count(1)
+
+
+def test_a_fix_goes_from_diff_to_rerun_by_keyboard_and_is_undone(open_page):
+    page = open_page()
+
+    def press(text):
+        expect(page.get_by_text(text, exact=True).first).to_be_visible()
+        for _ in range(80):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.textContent").strip() == text:
+                return page.keyboard.press("Enter")
+        pytest.fail(f"Tab never reaches {text}")
+
+    page.goto("/p/lender/incidents/INC-1")
+    assert_accessible(page)
+    page.locator(".graph").get_by_role("link", name="collections_sync").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("collections_sync")
+    page.go_back()
+    press("Approve")
+    press("Yes, write the files")
+    expect(page.locator(".decision h2")).to_contain_text("Rebuild")
+    press("Approve")
+    press("Yes, run it")
+    expect(page.get_by_text("ran, and its checks passed")).to_be_visible()
+
+    page.goto("/p/lender/catalog?q=loan_payments")
+    page.get_by_role("link", name="raw_payments.loan_payments").click()
+    page.get_by_role("button", name="Promote").click()
+    expect(page.get_by_text("promoted", exact=True)).to_be_visible()
+
+    page.goto("/p/lender/incidents/INC-1")
+    page.locator("summary", has_text="Undo").click()
+    page.get_by_role("button", name="Yes, undo").click()
+    expect(page.get_by_text("undone", exact=True)).to_be_visible()
+
+
+def test_a_page_does_not_move_under_somebody_who_is_deciding(open_page):
+    page, other = open_page(), open_page()
+    page.goto("/p/marketplace/stop")
+    page.get_by_label("Reason").fill("half a thought")
+    other.goto("/p/marketplace/stop")
+    other.get_by_role("button", name="Stop every plan").click()
+    expect(page.get_by_text("This page has changed")).to_be_visible()
+    expect(page.get_by_label("Reason")).to_have_value("half a thought")
+    other.goto("/p/lender/stop")  # one switch covers both projects
+    other.get_by_role("button", name="Resume").click()
+    other.goto("/p/marketplace/stop")
+    expect(other.get_by_role("button", name="Stop every plan")).to_be_visible()
+
+
+@pytest.mark.parametrize(("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
+def test_every_page_is_accessible_and_fits_its_screen(open_page, viewport, scheme):
+    """Looks at what the first test has left, so that there is a run and a receipt to show."""
+    page = open_page(viewport, color_scheme=scheme)
+    for path in ("/", "/login", *(f"/p/marketplace/{name}" for name in PAGES)):
+        page.goto(path)
+        assert_accessible(page)
