@@ -157,9 +157,8 @@ def time_posts(client, big):
     with big.store.reading() as tx:
         stored = len(tx.metrics())
     taken = sum(ok for ok, _ in results)
-    print(
-        f"\n{len(results)} posts at {rate:.0f} a second: {taken} taken, {stored} stored, p95 {p95:.0f} ms"
-    )
+    print(f"\n{len(results)} posts at {rate:.0f} a second, p95 {p95:.0f} ms")
+    print(f"{taken} taken, {stored} stored")
 
 
 def main():

@@ -12,6 +12,7 @@ from numbers import Real
 from typing import IO, Any
 from zoneinfo import ZoneInfo
 
+from trueup.app.snapshot import recent_graph
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen, utc_now
 from trueup.domain.errors import InputError, NotFoundError, suggest
@@ -90,7 +91,7 @@ def post(
     if not 0 < len(given) <= MAX_POINTS:
         raise InputError(f"Post from 1 to {MAX_POINTS:,} points at a time, such as {_EXAMPLE}.")
     zone, now = ZoneInfo(workspace.config.timezone), utc_now()
-    resolve = cache(asset_of or (lambda name: workspace.graph.resolve(name).id))
+    resolve = cache(asset_of or (lambda name: _asset(workspace, name)))
     posted = {}
     for number, point in enumerate(given, 1):
         try:
@@ -100,9 +101,14 @@ def post(
             place = f"Point {number}: " * (len(given) > 1)
             raise type(error)(f"{place}{error} Nothing was stored.") from None
         posted[one.asset, one.name, one.time] = one
-    with workspace.store.transaction() as tx:
-        tx.post_metrics(list(posted.values()))
+    workspace.store.posts.add(list(posted.values()))
     return list(posted.values())
+
+
+def _asset(workspace: Workspace, name: str) -> str:
+    """A server takes hundreds of posts a second, and need not ask the store each time."""
+    recent = recent_graph(workspace) if workspace.detached else None
+    return ((recent and recent.find(name)) or workspace.graph.resolve(name)).id
 
 
 def series(workspace: Workspace, asset: str | None = None) -> list[Series]:

@@ -11,7 +11,8 @@ from trueup.app.workspace import Workspace
 from trueup.domain.access import TRUEUP
 from trueup.domain.incidents import CLOSED, Incident, Withheld
 from trueup.domain.plans import Proposal
-from trueup.gate import autonomy, rules
+from trueup.domain.steps import fix_class, level_needed
+from trueup.gate import rules
 from trueup.store.transaction import Transaction
 
 ACTOR = TRUEUP.name
@@ -102,5 +103,5 @@ def needs_of(proposal: Proposal, incident: Incident, ownership: rules.Ownership)
     needs = f"level 2 in {', '.join(low)}, and a yes from {owners}"
     if proposal.kind != "rerun":
         return needs
-    level = autonomy.level_needed(proposal)
-    return f"{needs}. Unasked: level {level}, with {autonomy.fix_class(proposal, incident)} listed"
+    level = level_needed(proposal)
+    return f"{needs}. Unasked: level {level}, with {fix_class(proposal, incident)} listed"

@@ -1,6 +1,7 @@
 """The catalog as the last scan left it in the store, for a server with no warehouse."""
 
 import threading
+import time
 from collections.abc import Mapping
 from datetime import datetime
 from hashlib import sha256
@@ -110,4 +111,11 @@ def published(workspace: Workspace) -> Catalog:
             store.cache[_SHELF] = key, catalog
         found: Catalog = store.cache[_SHELF][1]
     found.origin = stamp.origin
+    store.cache[_SHELF, "checked"] = time.monotonic(), found.graph
     return found
+
+
+def recent_graph(workspace: Workspace) -> Graph | None:
+    """The published graph, if it was found current within the last second."""
+    at, graph = workspace.store.cache.get((_SHELF, "checked"), (0, None))
+    return graph if time.monotonic() - at < 1 else None

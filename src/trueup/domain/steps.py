@@ -1,9 +1,19 @@
-"""What each step of a plan does, and whether `undo` can take it back."""
+"""What each step of a plan does, whether `undo` can take it back, and the fix's class."""
 
 from collections.abc import Sequence
 
 from trueup.domain.base import Frozen
-from trueup.domain.plans import DbtRun, Plan, ReplaceRows, RestoreFiles, SaveRows, Step, WriteFiles
+from trueup.domain.incidents import Incident
+from trueup.domain.plans import (
+    DbtRun,
+    Plan,
+    Proposal,
+    ReplaceRows,
+    RestoreFiles,
+    SaveRows,
+    Step,
+    WriteFiles,
+)
 
 
 class StepInfo(Frozen):
@@ -34,6 +44,17 @@ def describe(plan: Plan) -> tuple[StepInfo, ...]:
         reversible, undo = _way_back(step, saves)
         found.append(StepInfo(summary=summary(step), reversible=reversible, undo=undo))
     return tuple(found)
+
+
+def fix_class(proposal: Proposal, incident: Incident) -> str:
+    if proposal.kind == "rerun":
+        return f"rerun:{incident.cause.kind}"
+    return proposal.fix_class or proposal.kind
+
+
+def level_needed(proposal: Proposal) -> int:
+    """For a rerun to run unasked."""
+    return 3 if proposal.plan and all(step.reversible for step in describe(proposal.plan)) else 4
 
 
 def _way_back(step: Step, saves: Sequence[SaveRows]) -> tuple[bool, str]:

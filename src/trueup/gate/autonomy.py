@@ -8,19 +8,8 @@ from trueup.domain.incidents import Incident
 from trueup.domain.plans import Proposal
 from trueup.domain.records import Grant
 from trueup.domain.settings import Domain
-from trueup.domain.steps import describe
+from trueup.domain.steps import describe, fix_class
 from trueup.gate.rules import edits_files, require_no_freeze
-
-
-def fix_class(proposal: Proposal, incident: Incident) -> str:
-    if proposal.kind == "rerun":
-        return f"rerun:{incident.cause.kind}"
-    return proposal.fix_class or proposal.kind
-
-
-def level_needed(proposal: Proposal) -> int:
-    """For a rerun to run unasked."""
-    return 3 if proposal.plan and all(step.reversible for step in describe(proposal.plan)) else 4
 
 
 def out_of_policy(name: str, domain: Domain, proposal: Proposal, incident: Incident) -> str | None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,11 @@ from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, ma
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from trueup.domain.errors import InputError, UnavailableError
+from trueup.domain.metrics import Posted
 from trueup.domain.records import AuditEntry
 from trueup.store import feed, locks, tables
+from trueup.store.batches import Batches
+from trueup.store.outcomes import ENDED
 from trueup.store.transaction import Transaction
 
 _CONNECTIONS = 45  # beyond the five that stay open: one for each of a server's threads
@@ -35,6 +38,8 @@ class Store:
         self._shared = bool(url)
         self._on_audit = on_audit
         self._current = threading.local()
+        self._writing = threading.Lock()
+        self.posts = Batches(self._post)
         self.cache: dict[
             Hashable, Any
         ] = {}  # for what is worked out from records that never change
@@ -83,6 +88,10 @@ class Store:
                 else "begin"
             )
             yield Transaction(connection, self.project)
+
+    def _post(self, points: list[Posted]) -> None:
+        with self.transaction() as tx:
+            tx.post_metrics(list({(p.asset, p.name, p.time): p for p in points}.values()))
 
     def watch(self, stop: threading.Event) -> Iterator[None]:
         """Yields whenever the project may have new events, whichever process wrote them."""
@@ -134,7 +143,9 @@ class Store:
 
     @contextmanager
     def _begin(self) -> Iterator[Connection]:
-        with self._explained(), self._engine.begin() as connection:
+        # Threads queue here, since SQLite's own way to wait for its lock is to sleep and try again.
+        turn = nullcontext() if self._shared else self._writing
+        with turn, self._explained(), self._engine.begin() as connection:
             if not self._shared:
                 connection.exec_driver_sql("begin immediate")
             yield connection
@@ -158,6 +169,11 @@ class Store:
                 from trueup.store.migrations import upgrade  # Alembic is slow to import
 
                 upgrade(connection)
+                if revision and revision < "0004":  # needs today's types, so it is no migration
+                    for project in connection.execute(select(tables.projects)).all():
+                        older = Transaction(connection, project.name)
+                        for proposal in older.proposals_in(*ENDED):
+                            older.note_outcome(proposal)
             if not connection.execute(select(tables.projects).filter_by(name=self.project)).first():
                 connection.execute(tables.projects.insert(), {"name": self.project})
 

@@ -68,6 +68,19 @@ touches = Table(
     Index("trueup_touches_number", "project", "number"),
 )
 
+outcomes = Table(
+    "trueup_outcomes",
+    metadata,
+    _project(),
+    Column("number", Integer, primary_key=True, autoincrement=False),  # the proposal's
+    Column("domain", Text, primary_key=True),
+    Column("fix_class", Text, nullable=False),
+    Column("ending", Text, nullable=False),
+    Column("level", Integer, nullable=False),
+    Column("unasked", Integer, nullable=False),
+    Index("trueup_outcomes_class", "project", "domain", "fix_class", "ending", "number"),
+)
+
 memory = Table(
     "trueup_memory",
     metadata,

@@ -16,6 +16,7 @@ from trueup.domain.plans import Proposal
 from trueup.domain.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
 from trueup.store import tables
 from trueup.store.outbox import OutboxRecords
+from trueup.store.outcomes import ENDED, OutcomeRecords
 from trueup.store.records import Kind, number_of, storable
 from trueup.store.work import WorkRecords
 
@@ -32,7 +33,7 @@ _NOTE = Kind(Note, tables.notes, "NTE", "note")
 _FACT = Kind(Fact, tables.facts, "FCT", "fact", "`trueup facts` lists them.")
 
 
-class Transaction(WorkRecords, OutboxRecords):
+class Transaction(WorkRecords, OutboxRecords, OutcomeRecords):
     """Transactions on one project run one after another, so reading and then writing is safe."""
 
     def __init__(self, connection: Connection, project: str) -> None:
@@ -96,13 +97,6 @@ class Transaction(WorkRecords, OutboxRecords):
     def proposals_in(self, *statuses: str, last: int | None = None) -> list[Proposal]:
         return self._all(_PROPOSAL, tables.proposals.c.status.in_(statuses), last=last)
 
-    def proposal_statuses(self, *statuses: str) -> list[tuple[str, str]]:
-        """Ids and statuses alone, oldest first."""
-        columns = tables.proposals.c
-        query = select(columns.number, columns.status).filter_by(project=self.project)
-        rows = self._run(query.where(columns.status.in_(statuses)).order_by(columns.number))
-        return [(f"{_PROPOSAL.prefix}-{row.number}", row.status) for row in rows]
-
     def proposal(self, id: str) -> Proposal:
         return self._one(_PROPOSAL, id)
 
@@ -110,7 +104,14 @@ class Transaction(WorkRecords, OutboxRecords):
         if proposal.id:
             old = self.proposal(proposal.id)
             states.check_move(states.PROPOSAL, old.id, old.status, proposal.status)
-        return self._save(_PROPOSAL, proposal.but(created_at=proposal.created_at or utc_now()))
+        proposal = self._save(_PROPOSAL, proposal.but(created_at=proposal.created_at or utc_now()))
+        self.note_outcome(proposal)
+        return proposal
+
+    def note_outcome(self, proposal: Proposal) -> None:
+        if proposal.status in ENDED and proposal.plan and proposal.kind != "undo":
+            id, incident = proposal.id, self.incident(proposal.incident)
+            self._note_outcome(proposal, incident, self.grant(id), self.execution(id))
 
     def grant(self, proposal_id: str) -> Grant | None:
         found = self._all(_GRANT, tables.grants.c.proposal == proposal_id)

@@ -52,7 +52,7 @@ def inbox(request: Request, everyone: bool = False) -> Response:
 def incidents(
     visit: Here, status: str = "unresolved", asset: str = "", cursor: int | None = None
 ) -> Response:
-    found = visit.ask("list_incidents", status=status, asset=asset, cursor=cursor, limit=30)
+    found = visit.ask("get_incident_history", status=status, asset=asset, cursor=cursor, limit=30)
     with visit.workspace.store.reading() as tx:
         counts = tx.counts("incidents")
     return visit.page("incidents", found=found, status=status, asset=asset, counts=counts)

@@ -1,5 +1,6 @@
 """Puts the application together, and serves it."""
 
+import gc
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -50,6 +51,8 @@ def application(site: Site, mcp: Mcp) -> ASGIApp:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
+        # Its records would carry exceptions' text, which can hold secrets and table values.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site, app.state.feeds = site, feeds
     app.include_router(api.router(site, feeds))
@@ -120,5 +123,8 @@ def serve(
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
     )
     server = uvicorn.Server(config)
+    # The cached catalog is millions of objects, and a full collection stops every request for half
+    # a second. They form no cycles, so collecting seldom costs no memory.
+    gc.set_threshold(50_000, 20, 100)
     ready(lambda: setattr(server, "should_exit", True))
     server.run([listening])

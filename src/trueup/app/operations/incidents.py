@@ -20,8 +20,19 @@ from trueup.app.operations.declare import (
 from trueup.app.timeline import Moment, timeline
 from trueup.app.workspace import Workspace
 from trueup.domain.base import Frozen
-from trueup.domain.incidents import CLOSED, OPEN, Cause, Damage, Incident, Precedent, Symptom
+from trueup.domain.incidents import (
+    CLOSED,
+    OPEN,
+    Cause,
+    Damage,
+    Incident,
+    IncidentStatus,
+    Precedent,
+    Symptom,
+)
 from trueup.domain.plans import Rehearsal
+
+Status = Literal["unresolved", "closed", "all", IncidentStatus]
 
 _MOST = 50  # entries of any list in a tool's answer
 _LONGEST = 6_000  # characters of SQL or of a diff there
@@ -33,10 +44,7 @@ class ById(Arguments):
 
 
 class Listing(Paged):
-    status: Literal[
-        "unresolved", "closed", "all", "open", "awaiting_approval", "awaiting_merge", "repairing",
-        "resolved", "dismissed",
-    ] = "unresolved"  # fmt: skip
+    status: Status = "unresolved"
     asset: AssetName | None = None
 
 
@@ -87,6 +95,7 @@ def get_inbox(workspace: Workspace, given: Whose) -> Inbox:
 
 class History(Paged):
     asset: AssetName | None = None
+    status: Status = "all"
     limit: int = Field(20, ge=1, le=100)
 
 
@@ -109,7 +118,7 @@ class Briefs(Page):
 @operation("GET /history", tool=True)
 def get_incident_history(workspace: Workspace, given: History) -> Briefs:
     """Open and closed incidents in brief, newest first. With `asset`, those that touched it."""
-    page, cursor = _page(workspace, "all", given.asset, given)
+    page, cursor = _page(workspace, given.status, given.asset, given)
     return Briefs(incidents=tuple(map(_brief, page)), next_cursor=cursor)
 
 

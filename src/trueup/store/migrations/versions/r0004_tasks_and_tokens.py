@@ -1,4 +1,4 @@
-"""Tasks, events, notices and tokens, and which incidents touch which asset."""
+"""Tasks, events, notices and tokens, fixes' outcomes, and the assets of each incident."""
 
 import json
 
@@ -41,6 +41,16 @@ def upgrade() -> None:
         )
     for name, column in _INDEXES:
         op.create_index(f"trueup_{name}_{column}", f"trueup_{name}", ["project", column, "number"])
+    op.create_table(
+        "trueup_outcomes",
+        Column("project", Text, ForeignKey("trueup_projects.name"), primary_key=True),
+        Column("number", Integer, primary_key=True, autoincrement=False),
+        Column("domain", Text, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("fix_class", "ending")),
+        *(Column(name, Integer, nullable=False) for name in ("level", "unasked")),
+    )
+    by = ["project", "domain", "fix_class", "ending", "number"]
+    op.create_index("trueup_outcomes_class", "trueup_outcomes", by)
     touches = op.create_table(
         "trueup_touches",
         Column("project", Text, ForeignKey("trueup_projects.name"), primary_key=True),
