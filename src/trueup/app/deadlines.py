@@ -29,12 +29,15 @@ def with_deadlines(
 
 def enforce_deadlines(workspace: Workspace) -> None:
     """Workers do this all the time. Without one, each scan and each decision does."""
-    now = utc_now()
+    now, cache = utc_now(), workspace.store.cache
     with workspace.store.reading() as tx:
-        due = [p.id for p in tx.proposals_in("pending", "approved") if _is_due(tx, p, now)]
-    for id in due:
+        seen, times = cache.get("deadlines", (None, {}))
+        if seen != tx.last_event():  # a proposal never changes without one
+            times = {p.id: _next(tx, p) for p in tx.proposals_in("pending", "approved")}
+            cache["deadlines"] = tx.last_event(), times
+    for id in (id for id, at in times.items() if at and at <= now):
         with workspace.store.transaction() as tx:
-            if _is_due(tx, proposal := tx.proposal(id), now):
+            if (at := _next(tx, proposal := tx.proposal(id))) and at <= now:
                 _enforce(workspace, tx, proposal, now)
 
 
@@ -45,10 +48,10 @@ def _expiry(tx: Transaction, proposal: Proposal) -> datetime | None:
     return grant.expires_at if grant and is_under_way(tx, proposal) else None
 
 
-def _is_due(tx: Transaction, proposal: Proposal, now: datetime) -> bool:
+def _next(tx: Transaction, proposal: Proposal) -> datetime | None:
     unanswered = proposal.status == "pending" and not proposal.escalated
     moments = (_expiry(tx, proposal), proposal.escalate_at if unanswered else None)
-    return any(moment and moment <= now for moment in moments)
+    return min(filter(None, moments), default=None)
 
 
 def _enforce(workspace: Workspace, tx: Transaction, proposal: Proposal, now: datetime) -> None:

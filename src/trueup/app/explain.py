@@ -59,7 +59,7 @@ class Explanation(Frozen):
     watched: tuple[Monitor, ...] = ()  # joins and filters
     chart: Chart | None = None  # its daily rows
     open_incidents: tuple[IncidentInfo, ...]
-    past_incidents: tuple[IncidentInfo, ...]
+    past_incidents: tuple[IncidentInfo, ...]  # the last 20
     hops: tuple[Note, ...]  # noted on it, or downstream of it
     facts: tuple[Fact, ...]  # the promoted ones
     scores: Scores | None

@@ -21,7 +21,7 @@ Result = tuple[State, float, str]
 
 TABLES = ("source", "seed", "model", "snapshot")
 RECORD_DAYS = 30
-_MOST = 100
+_MOST = 20  # of the newest incidents, which is more than any score tells apart
 _VOLUME = {"row_count", "total", "table_rows", "reconciled_share"}
 _LATE = {"freshness_hours", "dbt_freshness", "run_error", "run_skipped"}
 
@@ -176,9 +176,12 @@ def load_scorer(
         return Scorer(graph, {}, [])
     with workspace.store.reading() as tx:
         if about:
-            own = tx.incidents(touching=[about], last=_MOST)
-            above = tx.incidents(True, touching=[about, *graph.ancestors(about)], last=_MOST)
-            incidents = list({incident.id: incident for incident in (*own, *above)}.values())
+            near = (
+                *tx.incidents(statuses=CLOSED, touching=[about], last=_MOST),
+                *tx.incidents(True, touching=[about], last=_MOST),
+                *tx.incidents(True, touching=graph.ancestors(about), showing=True, last=_MOST),
+            )
+            incidents = list({incident.id: incident for incident in near}.values())
         else:
             incidents = tx.incidents()
     incidents = [incident for incident in incidents if incident.target == target]

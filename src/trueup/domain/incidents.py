@@ -150,5 +150,9 @@ class Incident(Frozen):
     resolution: str | None = None
 
     @property
+    def shows_in(self) -> set[str]:
+        return {self.cause.asset, *(symptom.asset for symptom in self.symptoms)}
+
+    @property
     def touched(self) -> set[str]:
-        return {self.cause.asset, *self.blast_radius, *(s.asset for s in self.symptoms)}
+        return self.shows_in.union(self.blast_radius)

@@ -65,6 +65,7 @@ touches = Table(
     _project(),
     Column("asset", Text, primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("shows", Integer, nullable=False),  # 0 where it is only reached
     Index("trueup_touches_number", "project", "number"),
 )
 

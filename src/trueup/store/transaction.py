@@ -46,14 +46,17 @@ class Transaction(WorkRecords, OutboxRecords, OutcomeRecords):
         *,
         statuses: Collection[str] = (),
         touching: Collection[str] | None = None,
+        showing: bool = False,
         last: int | None = None,
         before: int | None = None,
     ) -> list[Incident]:
+        """With `showing`, an incident that only reaches the assets in `touching` is left out."""
         columns, touches = tables.incidents.c, tables.touches.c
         statuses = OPEN if open_only else statuses
         wanted = [columns.status.in_(statuses)] if statuses else []
         if touching is not None:
             near = select(touches.number).filter_by(project=self.project)
+            near = near.filter_by(shows=1) if showing else near
             wanted.append(columns.number.in_(near.where(touches.asset.in_(touching))))
         return self._all(_INCIDENT, *wanted, last=last, before=before)
 
@@ -85,10 +88,12 @@ class Transaction(WorkRecords, OutboxRecords, OutcomeRecords):
         dated = incident.but(opened_at=incident.opened_at or now, updated_at=now)
         incident = self._save(_INCIDENT, dated)
         self._moved("incident", incident.id, old.status if old else None, incident.status)
-        if not old or old.touched != incident.touched:
+        shown = incident.shows_in
+        if not old or (old.touched, old.shows_in) != (incident.touched, shown):
             key = {"project": self.project, "number": number_of(incident.id)}
             self._run(tables.touches.delete().filter_by(**key))
-            self._run(tables.touches.insert(), [key | {"asset": a} for a in incident.touched])
+            rows = [key | {"asset": a, "shows": int(a in shown)} for a in incident.touched]
+            self._run(tables.touches.insert(), rows)
         return incident
 
     def proposals(self, incident_id: str) -> list[Proposal]:

@@ -56,12 +56,15 @@ def upgrade() -> None:
         Column("project", Text, ForeignKey("trueup_projects.name"), primary_key=True),
         Column("asset", Text, primary_key=True),
         Column("number", Integer, primary_key=True, autoincrement=False),
+        Column("shows", Integer, nullable=False),
     )
     op.create_index("trueup_touches_number", "trueup_touches", ["project", "number"])
     rows = []
     for row in op.get_bind().execute(text("select project, number, body from trueup_incidents")):
         incident = json.loads(row.body)
-        shown = (symptom["asset"] for symptom in incident["symptoms"])
-        assets = {incident["cause"]["asset"], *incident["blast_radius"], *shown}
-        rows += [{"project": row.project, "asset": a, "number": row.number} for a in assets]
+        shown = {part["asset"] for part in (incident["cause"], *incident["symptoms"])}
+        rows += [
+            {"project": row.project, "asset": a, "number": row.number, "shows": int(a in shown)}
+            for a in shown.union(incident["blast_radius"])
+        ]
     op.bulk_insert(touches, rows)
