@@ -11,6 +11,7 @@ import psycopg
 import pytest
 from psycopg import sql
 from services.postgres_server import Database, running_server
+from services.warm_dbt import warm_dbt
 
 from trueup.app.config import REDIRECTS
 
@@ -34,6 +35,19 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if "postgres_server" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.postgres)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_dbt() -> Iterator[str]:
+    with warm_dbt() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", folder, prepend=os.pathsep)
+        yield folder
+
+
+@pytest.fixture
+def plain_dbt(_warm_dbt: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The `dbt` program itself, for tests that find it, signal it or outlive it."""
+    monkeypatch.setenv("PATH", os.environ["PATH"].replace(_warm_dbt + os.pathsep, ""))
 
 
 @pytest.fixture(scope="session")

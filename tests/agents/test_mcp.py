@@ -93,7 +93,7 @@ def test_an_agent_finds_the_cause_and_what_it_reaches(call):
     explained = call("explain_table", assetId="sales", customerId="ignored")
     assert explained["open_incidents"][0]["id"] == "INC-1" and explained["monitors"]
     traced = call("trace_cross_platform_lineage", asset="sales", column="ordered_at")
-    assert "source.webshop.raw.orders" in traced["upstream"]
+    assert "source.webshop.shop.orders" in traced["upstream"]
     assert (
         "model.webshop.revenue_daily"
         in call("blast_radius_analysis", asset="sales")["blast_radius"]

@@ -14,6 +14,8 @@ from trueup.domain.access import TRUEUP
 from trueup.domain.base import utc_now
 from trueup.domain.tasks import Worker
 
+pytestmark = pytest.mark.usefixtures("plain_dbt")
+
 on_postgres = pytest.mark.parametrize(
     "shop", [pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
 )

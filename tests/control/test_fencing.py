@@ -19,6 +19,8 @@ from trueup.domain.errors import UnavailableError
 from trueup.domain.plans import DbtRun
 from trueup.execute import fence, steps
 
+pytestmark = pytest.mark.usefixtures("plain_dbt")
+
 DBT = DbtRun(assets=(ASSET,), selectors=("sales",))
 LOAD = "insert into shop.sales values (9, '2026-03-02', 9)"
 on_postgres = pytest.mark.parametrize(

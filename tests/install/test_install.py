@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.install
+pytestmark = [pytest.mark.install, pytest.mark.usefixtures("plain_dbt")]
 ROOT = Path(__file__).parents[2]
 
 

@@ -6,7 +6,7 @@ __all__ = ["shop", "trueup"]
 
 
 @pytest.fixture
-def fleet(shop, tmp_path):
+def fleet(shop, tmp_path, plain_dbt):
     fleet = Fleet(shop, tmp_path)
     try:
         yield fleet
