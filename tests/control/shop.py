@@ -20,7 +20,7 @@ from trueup.connectors.warehouses import open_writer
 from trueup.domain.access import ROLES, Identity
 from trueup.domain.assets import Relation
 from trueup.domain.base import utc_now
-from trueup.domain.incidents import Cause, Evidence, Incident, Symptom
+from trueup.domain.incidents import Affected, Cause, Evidence, Incident, Symptom
 from trueup.domain.plans import (
     Check,
     Edit,
@@ -151,7 +151,7 @@ class Shop:
                 tx.save_incident(incident)
             return tx.save_proposal(proposal).id
 
-    def offer(self, **changes: Any) -> Incident:
+    def offer(self, reaching: tuple[Affected, ...] = (), **changes: Any) -> Incident:
         """As a scan does it, so that levels, deadlines and policies apply."""
         proposal = Proposal(
             kind="rerun",
@@ -164,7 +164,11 @@ class Shop:
             summary="sales ran early", symptoms=(), cause=Cause(kind="early_run", asset=ASSET)
         )
         with self.open() as workspace, workspace.store.transaction() as tx:
-            update = Update(next(iter(tx.incidents(open_only=True)), fresh), [proposal])
+            incident = next(iter(tx.incidents(open_only=True)), fresh)
+            if reaching:
+                ids = tuple(affected.asset for affected in reaching)
+                incident = incident.but(affected=reaching, blast_radius=ids)
+            update = Update(incident, [proposal])
             return view(tx, save_update(workspace, tx, update, ProjectCode(workspace, utc_now())))
 
     def propose_edits(self, edits: tuple[Edit, ...] = EDITS) -> str:

@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -188,6 +189,16 @@ def test_no_sequence_of_operations_runs_a_step_without_a_valid_grant(monkeypatch
         @rule(who=st.sampled_from(PEOPLE), number=st.integers(1, 2))
         def replay(self, who, number):
             self.act(who, task_control.replay, f"TSK-{number}")
+
+    # Chance seldom lines up an approval, one change and a run, so those sequences are all tried.
+    changes = [("configure", setup) for setup in SETUPS]
+    changes += [("tamper",), ("wait", 25), ("reject", PEOPLE[0]), ("stop_or_resume", PEOPLE[4])]
+    for setup, (name, *arguments) in product((SETUPS[0], SETUPS[3]), changes):
+        gate = Gate()
+        gate.start(setup, PEOPLE[0])
+        getattr(gate, name)(*arguments)
+        gate.run_past_the_queue(0)
+        gate.teardown()
 
     quick = settings(
         max_examples=EXAMPLES,

@@ -10,6 +10,7 @@ from trueup.app.tasks import move, queue
 from trueup.domain.incidents import Affected
 from trueup.domain.tasks import Trigger
 
+WARNED = "INC-1 affects data that you use"
 ASKED = "INC-1 needs a decision"
 BOSS = "boss@example.com"
 
@@ -132,7 +133,19 @@ def test_the_owner_of_an_exposure_hears_of_the_start_and_the_end(
     trueup("dismiss INC-1")
     send()
     others = [told for told in mail.take() if told[0] != "owner"]
-    assert others == [("ops", ASKED), ("ops", "INC-1 is dismissed")] * hears
+    assert others == [("ops", WARNED), ("ops", "INC-1 is dismissed")] * hears
+
+
+def test_an_owner_whom_an_incident_reaches_later_hears_too(shop, turn_on, send, mail):
+    turn_on(mail={"email": mail.settings})
+    shop.offer()
+    send()
+    mail.take()
+    sync = Affected(asset="external.hightouch.sync", kind="sync", owners=("ops@x.example",))
+    for _ in range(2):
+        shop.offer(reaching=(sync,))
+        send()
+    assert mail.take() == [("owner", ASKED), ("ops", WARNED)]
 
 
 def test_scans_are_told_when_they_begin_to_fail_and_when_they_work_again(

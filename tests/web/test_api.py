@@ -75,6 +75,7 @@ def test_mistakes_and_limits_get_a_status_and_a_next_step(shop, api):
         ("GET", "/root-cause", {}, 422, "give `incident` or `asset`"),
         ("GET", f"/assets?query={'a' * 5000}", {}, 414, "4,000"),
         ("POST", "/stop", {"json": {"raeson": ""}}, 422, "raeson"),
+        ("POST", "/stop", {"data": {"reason": "a form"}}, 422, "application/json"),
         ("POST", "/stop", {"content": b" " * 2_000_001}, 413, "2,000,000 bytes"),
         ("POST", "/stop", {"content": iter([b" " * 1_500_000] * 2)}, 413, "2,000,000 bytes"),
         (

@@ -97,7 +97,10 @@ def _find_again(
     workspace: Workspace, incident: Incident, as_of: datetime | None, progress: Progress
 ) -> tuple[Stage, Finding]:
     if incident.target != workspace.warehouse.identity:
-        raise RefusedError(f"{incident.id} is about {incident.target}. Choose that with --target.")
+        raise RefusedError(
+            f"{incident.id} is about {incident.target}, not {workspace.warehouse.identity}. "
+            "Start trueup with the --target that has it."
+        )
     past = load_past(workspace)
     lab = open_lab(workspace, past, as_of)
     code = ProjectCode(workspace, lab.options.now, past.commits)

@@ -214,6 +214,9 @@ def _report(workspace: Workspace, tx: Transaction, receipt: Receipt) -> None:
 def _follow_up(tx: Transaction, actor: str, proposal: Proposal, verdict: Verdict) -> Incident:
     incident, passed = tx.incident(proposal.incident), verdict.outcome == "passed"
     if passed and proposal.kind == "code_change":
+        for rival in tx.proposals(incident.id):
+            if (rival.kind, rival.status) == ("code_change", "pending"):
+                tx.save_proposal(rival.but(status="superseded"))
         return settle(tx, incident.id)
     if passed and proposal.undoes:
         tx.save_proposal(tx.proposal(proposal.undoes).but(status="undone"))

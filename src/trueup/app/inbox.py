@@ -11,6 +11,7 @@ from trueup.domain.base import Frozen, utc_now
 from trueup.domain.incidents import CLOSED, Incident
 from trueup.domain.plans import Proposal
 from trueup.domain.tasks import Notice
+from trueup.lab.words import short
 
 MOST = 500  # of the newest open incidents
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -98,7 +99,7 @@ def deadlines(
         except ValueError:
             continue  # free text in an exposure's meta, which its own line shows
         due = datetime.combine(now.astimezone(zone).date(), clock, clock.tzinfo or zone)
-        name = affected.asset.rpartition(".")[2]
+        name = short(affected.asset)
         yield due if due > now else due + timedelta(days=1), f"{name} uses this data"
     if request and request.expires_at:
         yield request.expires_at, "the request expires"

@@ -40,6 +40,8 @@ def save_update(
         action = "incident.opened" if is_new else "incident.resolved"
         details = {"cause": incident.cause.key, "summary": incident.summary}
         tx.audit(ACTOR, action, incident.id, details)
+    if before and (further := sorted(_audience(incident) - _audience(before))):
+        tx.audit(ACTOR, "incident.spread", incident.id, {"reason": ", ".join(further)})
     if incident.status == "resolved":
         propose_facts(tx, incident)
     if incident.status in CLOSED:
@@ -61,6 +63,11 @@ def save_update(
 def is_offerable(workspace: Workspace, incident: Incident, ownership: rules.Ownership) -> bool:
     held = workspace.domains_of([incident.cause.asset, *incident.blast_radius])
     return bool(held) and all(domain.level >= 2 for domain in ownership.domains.values())
+
+
+def _audience(incident: Incident) -> set[str]:
+    uses = (id for id in incident.blast_radius if id.startswith(("exposure.", "external.")))
+    return {*incident.domains, *uses}
 
 
 def _replace_proposals(

@@ -219,7 +219,7 @@ class Service:
                 with store.reading() as tx:
                     before, task = task, tx.task(task_id)
                 if task != before:
-                    self._log(f"{task.id} {task.status}: {task.outcome}")
+                    self._log(f"{task.id} {task.status}: {task.outcome or task.subject}")
             if task.status not in ("queued", "running"):
                 return None
             if task.status == "queued" and not self.stopping.is_set():

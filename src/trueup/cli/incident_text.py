@@ -16,6 +16,8 @@ _PAD = " " * 11
 def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool = False) -> None:
     from zoneinfo import ZoneInfo
 
+    from trueup.lab.words import short
+
     def section(label: str, lines: list[str]) -> None:
         for index, line in enumerate(lines):
             cli.say((f"  {label if index == 0 else '':<9}", "bold"), line)
@@ -46,15 +48,15 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
     section(
         "Damage",
         [
-            f"{_short(asset)}: {', '.join(map(str, found))}"
+            f"{short(asset)}: {', '.join(map(str, found))}"
             for asset, found in groupby(incident.damage, key=lambda damage: damage.asset)
         ],
     )
     models = [entry for entry in incident.affected if entry.kind in ("model", "snapshot")]
     owners = list(dict.fromkeys(owner for entry in models for owner in entry.owners))
-    reach = [", ".join(_short(m.asset) for m in models) + _owners(owners)] if models else []
+    reach = [", ".join(short(m.asset) for m in models) + _owners(owners)] if models else []
     reach += [
-        f"{_short(entry.asset)}, {entry.kind}"
+        f"{short(entry.asset)}, {entry.kind}"
         + (f", due {entry.deadline}" if entry.deadline else "")
         + _owners(list(entry.owners))
         for entry in incident.affected
@@ -134,10 +136,6 @@ def show_proposal(cli: Cli, proposal: "Proposal") -> None:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.3f}".rstrip("0").rstrip(".")
-
-
-def _short(asset_id: str) -> str:
-    return asset_id.split(".", 2)[-1]
 
 
 def _owners(owners: list[str]) -> str:

@@ -7,6 +7,11 @@ from zoneinfo import ZoneInfo
 from trueup.sql.time import DAY, runs
 
 
+def short(asset_id: str) -> str:
+    """Without its kind and project. A hop keeps its platform."""
+    return asset_id.split(".", 1 if asset_id.startswith("external.") else 2)[-1]
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 

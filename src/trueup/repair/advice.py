@@ -5,7 +5,7 @@ import re
 from trueup.domain.incidents import Incident
 from trueup.domain.plans import Proposal
 from trueup.lab.lab import Lab
-from trueup.lab.words import listed
+from trueup.lab.words import listed, short
 
 _SENDS = re.compile(r"sync|export|payout|feed|reverse")
 _ASKS = {
@@ -23,7 +23,7 @@ def advice(lab: Lab, incident: Incident) -> list[Proposal]:
         return []
     found = []
     for affected in incident.affected:
-        name = affected.asset.rpartition(".")[2]
+        name = short(affected.asset)
         acts = affected.kind in ("application", "sync", "export") or _SENDS.search(name)
         if affected.asset.startswith(("exposure.", "external.")) and (acts or affected.deadline):
             owner = f" ({listed(affected.owners)})" if affected.owners else ""

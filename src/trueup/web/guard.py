@@ -69,6 +69,8 @@ class Guard:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, headers = message["status"], MutableHeaders(scope=message)
+                if status == 200 and request.url.path.startswith("/static/"):
+                    headers["Cache-Control"] = "max-age=86400"  # their links name their contents
                 for name, value in (_HEADERS | {"X-Request-Id": id}).items():
                     headers.setdefault(name, value)
                 if (self._site.url or "").startswith("https:"):

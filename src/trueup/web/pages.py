@@ -50,12 +50,15 @@ def inbox(request: Request, everyone: bool = False) -> Response:
 @router.get("/p/{project}")
 @router.get("/p/{project}/incidents")
 def incidents(
-    visit: Here, status: str = "unresolved", asset: str = "", cursor: int | None = None
+    visit: Here, status: str = "open", asset: str = "", cursor: int | None = None
 ) -> Response:
     found = visit.ask("get_incident_history", status=status, asset=asset, cursor=cursor, limit=30)
     with visit.workspace.store.reading() as tx:
-        counts = tx.counts("incidents")
-    return visit.page("incidents", found=found, status=status, asset=asset, counts=counts)
+        facts = {
+            "counts": tx.counts("incidents"),
+            "scans": tx.tasks("succeeded", subject="", last=1),
+        }
+    return visit.page("incidents", found=found, status=status, asset=asset, **facts)
 
 
 @router.get("/p/{project}/incidents/{id}")
@@ -149,7 +152,8 @@ def receipt(
     if format:
         suffix = {"markdown": "md"}.get(format, format)
         return _download(export(found, format), f"{found.receipt.id}.{suffix}")
-    return visit.page("receipt", found=found, receipt=found.receipt)
+    status = visit.ask("get_proposal", id=found.receipt.proposal).status
+    return visit.page("receipt", found=found, receipt=found.receipt, undone=status == "undone")
 
 
 @router.get("/p/{project}/audit")
@@ -167,7 +171,8 @@ def domains(visit: Here) -> Response:
 def connections(visit: Here) -> Response:
     return visit.page(
         "connections",
-        connections=visit.ask("list_connections").connections,
+        # The Tasks page has the workers as they are now.
+        connections=[c for c in visit.ask("list_connections").connections if c.name != "workers"],
         channels=visit.ask("list_channels").channels,
     )
 

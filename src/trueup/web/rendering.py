@@ -46,6 +46,7 @@ class Visit:
             "base": base_of(self.project),
             "who": self.workspace.who,
             "halt": halt,
+            "as_of": self.workspace.as_of,
             "streams": {base_of(self.project): self.cursor},
             "clock": words.Clock.of(self.workspace),
         }

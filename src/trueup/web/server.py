@@ -24,6 +24,11 @@ from trueup.web.live import Feed
 from trueup.web.rendering import SignInError, error_page, to_login
 from trueup.web.site import Site
 
+_PLAINLY = {
+    404: "Nothing is at this address.",
+    405: "This address takes another method. A button's answer is shown once; press it again.",
+}
+
 
 class Mcp(Protocol):
     def run(self) -> AbstractAsyncContextManager[None]: ...
@@ -92,7 +97,9 @@ def _answer(request: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
-        message = "Nothing is at this address." if status == 404 else f"{error.detail}."
+        message = _PLAINLY.get(status, f"{error.detail}.")
+    elif isinstance(error, RequestValidationError) and _is_no_object(error):
+        status, message = 422, "Send one JSON object, with Content-Type: application/json."
     elif isinstance(error, RequestValidationError):
         problems = (f"{'.'.join(map(str, e['loc']))[:80]}: {e['msg']}." for e in error.errors()[:5])
         status, message = describe(InputError(" ".join(problems)))
@@ -101,6 +108,10 @@ def _answer(request: Request, error: Exception) -> Response:
     if request.url.path.startswith(NEEDS_TOKEN):
         return JSONResponse({"error": message}, status, headers)
     return error_page(request, status, message)
+
+
+def _is_no_object(error: RequestValidationError) -> bool:
+    return any(e["loc"] == ("body",) or e["type"] == "json_invalid" for e in error.errors())
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client import REGISTRY, CollectorRegistry, Gauge, Histogram, generate_latest
@@ -12,6 +13,7 @@ from starlette.requests import Request
 from trueup.app.presence import workers
 from trueup.app.workspace import Workspace
 from trueup.domain.base import utc_now
+from trueup.domain.errors import ConfigError
 from trueup.domain.incidents import CLOSED, OPEN
 from trueup.domain.tasks import UNFINISHED
 
@@ -82,5 +84,8 @@ def exposition(workspace: Workspace) -> bytes:
         ends = [task.finished_at for task in tx.tasks("succeeded", subject="", last=1)]
     last = gauge("last_scan_timestamp_seconds", "When a scan last finished; 0 for never.")
     last.labels(project).set(ends[0].timestamp() if ends and ends[0] else 0)
+    valid = gauge("settings_valid", "0 while this server cannot read trueup.yml.").labels(project)
+    with suppress(ConfigError):
+        valid.set(bool(workspace.config))
     gauge("workers", "Workers that are up.").labels(project).set(len(workers(workspace)))
     return generate_latest(REGISTRY) + generate_latest(registry)

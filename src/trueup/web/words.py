@@ -15,6 +15,7 @@ from trueup.domain.base import utc_now
 from trueup.domain.errors import ConfigError
 from trueup.domain.incidents import Symptom
 from trueup.domain.tasks import Task
+from trueup.lab.words import short as short
 
 LEVELS = ("manual", "observe", "propose", "act reversibly", "autonomous")
 DONE = {
@@ -26,7 +27,8 @@ DONE = {
     "ack": "Acknowledged.",
     "decide_fact": "The fact is decided.",
     "propose_fact": "The fact is proposed.",
-    "add_note": "The hop is noted.",
+    "add_note": "The hop is noted. Open incidents take it in at the next scan.",
+    "reconsider": "It is offered again, as a new proposal.",
     "resume": "Resumed. Approved plans may run again.",
     "revoke_token": "The token is revoked.",
     "recheck_connections": "Checked just now.",
@@ -91,10 +93,6 @@ def task(found: Task) -> str:
 
 def tone(state: str) -> str:
     return _TONE.get(state, "quiet")
-
-
-def short(asset_id: str) -> str:
-    return asset_id.split(".", 1 if asset_id.startswith("external.") else 2)[-1]
 
 
 def number(value: float | None) -> str:

@@ -32,6 +32,7 @@ class News(Frozen):
     domains: tuple[str, ...]  # whose owners hear
     noticed: tuple[str, ...] = ()  # the people whom its notices name
     reached: tuple[str, ...] = ()  # the owners of what uses the data
+    warning: Message | None = None  # what they get instead, having nothing to decide
 
 
 class _Told(Frozen):
@@ -44,6 +45,7 @@ class _Told(Frozen):
 class _Changes:
     at: datetime = field(default_factory=utc_now)
     moved: bool = False
+    spread: bool = False
     notices: list[Notice] = field(default_factory=list)
     tasks: dict[str, Task] = field(default_factory=dict)
 
@@ -70,6 +72,9 @@ def _by_subject(tx: Transaction, events: Sequence[Event]) -> dict[str, _Changes]
         if event.kind == "incident":
             changes = found[event.subject]
             changes.moved = True
+        elif event.kind == "audit" and event.text == "incident.spread":
+            changes = found[event.subject]
+            changes.spread = True
         elif event.kind == "audit" and event.text in ("proposal.made", "proposal.approved_in_part"):
             changes = found[tx.proposal(event.subject).incident]
         elif event.kind == "notice" and (notice := tx.notice(event.subject)).status == "open":
@@ -119,7 +124,7 @@ def _of_incident(
     moved = changes.moved and incident.status != told.status and not (writing and told.status)
     tasks = list(changes.tasks.values())
     ran = any(task.status != "cancelled" for task in tasks)
-    if moved or ran or any(notice.kind == "review" for notice in changes.notices):
+    if moved or ran or changes.spread or any(n.kind == "review" for n in changes.notices):
         domains += _concerned(workspace, incident, proposals)
     elif not (asking or changes.notices):
         return [], told
@@ -130,6 +135,7 @@ def _of_incident(
         domains=tuple(dict.fromkeys(domains or _concerned(workspace, incident, proposals))),
         noticed=tuple(person for notice in changes.notices for person in notice.to),
         reached=told.reached if closed else users,
+        warning=None if closed else wording.to_users(workspace, incident),
     )
     reached = () if closed else (*told.reached, *users)
     return [news], _Told(status=incident.status, requests=tuple(requests), reached=reached)

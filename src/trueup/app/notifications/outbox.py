@@ -39,8 +39,10 @@ def fill(workspace: Workspace, name: str) -> None:
         for news in news_for(workspace, tx, name, tx.changes(after=cursor)):
             earlier = tx.deliveries(subject=news.subject, channel=name, last=_THREAD_REACH)
             threads = {delivery.recipient: delivery.thread for delivery in earlier}
+            inside = _recipients(workspace, channel, news.but(reached=()))
             for recipient in _recipients(workspace, channel, news):
-                delivery = draft(name, recipient, news.subject, news.message)
+                message = news.message if recipient in inside else news.warning or news.message
+                delivery = draft(name, recipient, news.subject, message)
                 tx.save_delivery(delivery.but(thread=threads.get(recipient, delivery.key)))
         tx.update_channel(name, cursor=tx.last_event())
 

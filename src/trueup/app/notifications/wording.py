@@ -13,7 +13,7 @@ from trueup.domain.messages import Message, Section, one_line, sections
 from trueup.domain.plans import Proposal
 from trueup.domain.steps import describe
 from trueup.domain.tasks import Notice, Task
-from trueup.lab.words import days_in_words, listed, when
+from trueup.lab.words import days_in_words, listed, short, when
 from trueup.store.transaction import Transaction
 
 _STATES = {
@@ -61,6 +61,17 @@ def about_incident(
     )
     headline = f"{escalated}{incident.id} {state}"
     return _message(workspace, headline, incident.summary, parts, review or incident.id, asks)
+
+
+def to_users(workspace: Workspace, incident: Incident) -> Message:
+    domains = named(workspace, incident.domains).values()
+    parts = sections(
+        Since=_since(workspace, incident), Damage=_damage(incident), Reaches=_reach(incident)
+    )
+    headline = f"{incident.id} affects data that you use"
+    message = _message(workspace, headline, incident.summary, parts, incident.id)
+    owners = listed(owner for domain in domains for owner in domain.owners)
+    return message.but(action=one_line(f"Ask {owners} about the repair."), link=None)
 
 
 def about_scan(workspace: Workspace, task: Task, notice: Notice | None, mended: bool) -> Message:
@@ -122,7 +133,7 @@ def _task(task: Task) -> str:
 
 def _cause(incident: Incident) -> list[str]:
     cause = incident.cause
-    place = ".".join(filter(None, (_short(cause.asset), cause.column)))
+    place = ".".join(filter(None, (short(cause.asset), cause.column)))
     commit = f", from commit {cause.commit[:8]}" if cause.commit else ""
     kind = "not found; seen" if cause.kind == "unknown" else cause.kind.replace("_", " ")
     claims = [] if incident.status in CLOSED else [e.claim for e in cause.evidence[:2]]
@@ -139,7 +150,7 @@ def _since(workspace: Workspace, incident: Incident) -> list[str]:
 
 def _damage(incident: Incident) -> list[str]:
     by_asset = groupby(incident.damage, key=lambda damage: damage.asset)
-    return [f"{_short(asset)}: {', '.join(map(str, found))}" for asset, found in by_asset]
+    return [f"{short(asset)}: {', '.join(map(str, found))}" for asset, found in by_asset]
 
 
 def _reach(incident: Incident) -> list[str]:
@@ -147,12 +158,12 @@ def _reach(incident: Incident) -> list[str]:
     models = [a for a in incident.affected if a.kind in ("model", "snapshot") and not a.deadline]
     others = sorted((a for a in incident.affected if a not in models), key=lambda a: not a.deadline)
     lines = [
-        f"{_short(entry.asset)}, {entry.kind}"
+        f"{short(entry.asset)}, {entry.kind}"
         + (f", due {entry.deadline}" if entry.deadline else "")
         + (f" ({listed(entry.owners)})" if entry.owners else "")
         for entry in others
     ]
-    return [*lines, listed(_short(model.asset) for model in models)]
+    return [*lines, listed(short(model.asset) for model in models)]
 
 
 def _fix(workspace: Workspace, tx: Transaction, fix: Proposal) -> Iterator[str]:
@@ -176,7 +187,3 @@ def _fix(workspace: Workspace, tx: Transaction, fix: Proposal) -> Iterator[str]:
 
 def _withheld(incident: Incident) -> list[str]:
     return [f"Not proposed: {one.title}. It needs {one.needs}." for one in incident.withheld]
-
-
-def _short(asset_id: str) -> str:
-    return asset_id.split(".", 2)[-1]

@@ -1,7 +1,7 @@
 """Reading incidents."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -32,11 +32,14 @@ from trueup.domain.incidents import (
 )
 from trueup.domain.plans import Rehearsal
 
-Status = Literal["unresolved", "closed", "all", IncidentStatus]
+Status = Annotated[
+    Literal[IncidentStatus, "closed", "all"],
+    Field(description="Here `open` is every incident that is not closed."),
+]
 
 _MOST = 50  # entries of any list in a tool's answer
 _LONGEST = 6_000  # characters of SQL or of a diff there
-_STATUSES: dict[str, tuple[str, ...]] = {"unresolved": OPEN, "closed": CLOSED, "all": ()}
+_STATUSES: dict[str, tuple[str, ...]] = {"open": OPEN, "closed": CLOSED, "all": ()}
 
 
 class ById(Arguments):
@@ -44,7 +47,7 @@ class ById(Arguments):
 
 
 class Listing(Paged):
-    status: Status = "unresolved"
+    status: Status = "open"
     asset: AssetName | None = None
 
 
@@ -169,11 +172,14 @@ def get_root_cause(workspace: Workspace, given: Which) -> RootCauses:
     """
     if given.incident:
         return RootCauses(incidents=(_diagnosis(incidents(workspace, given.incident)[0]),), note="")
-    page, more = _page(workspace, "unresolved", given.asset, Paged(limit=5))
+    page, more = _page(workspace, "open", given.asset, Paged(limit=5))
     with workspace.store.reading() as tx:
         found = tuple(_diagnosis(view(tx, incident)) for incident in page)
     note = "More are open; get_incident_history lists them." if more else ""
     none = "No open incident reaches it, as of the last scan. run_quality_check measures it now."
+    with workspace.store.reading() as tx:
+        if not tx.tasks("succeeded", subject="", last=1):
+            none = "No scan has finished yet, so nothing is known. Run `trueup scan`."
     return RootCauses(incidents=found, note=note if found else none)
 
 
