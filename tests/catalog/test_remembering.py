@@ -68,7 +68,7 @@ def test_a_resolved_incident_leaves_a_fact_and_is_cited_by_its_repeat(bank, true
     bank.change_keys()
     (first,) = trueup(SCAN, 1)["incidents"]
     assert SYNC in first["blast_radius"] and first["repeats"] is None
-    assert "Hold crm before 06:30" in [proposal["title"] for proposal in first["proposals"]]
+    assert "Hold census.crm before 06:30" in [proposal["title"] for proposal in first["proposals"]]
     assert trueup("facts") == {"facts": []}
 
     bank.load()
