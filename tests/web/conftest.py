@@ -24,7 +24,8 @@ def home(shop):
         "schema": "shop",
         "description": HOSTILE,
         "config": {"materialized": "table"},
-        "compiled_code": "select 1 as id",
+        "raw_code": "select md5('{{ env_var('SALT') }}' || 'a') as id -- it's salted",
+        "compiled_code": "select md5('pepper' || 'a') as id -- it's salted",
     }
     metadata = {
         "project_name": "shop",

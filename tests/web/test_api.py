@@ -52,6 +52,13 @@ def test_the_manual_names_every_route_and_tool():
         assert (f"| `{one.name}` |" in tools) == one.tool
 
 
+def test_the_published_catalog_is_traced_without_what_compiling_put_in(home, api):
+    with home.store.reading() as tx:
+        assert "pepper" not in str(tx.recall("catalog"))
+    traced = api.get("/assets/sales/lineage", params={"column": "id"}).json()
+    assert (traced["columns"], traced["table_lineage_only"]) == (["id"], {})
+
+
 def test_pages_neither_skip_nor_repeat_while_incidents_arrive(shop, api):
     def one_more():
         api.post(f"/incidents/{shop.offer().id}/dismiss").raise_for_status()

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from hashlib import sha256
 
+from sqlglot import Dialect
+from sqlglot.errors import TokenError
+
 from trueup.app.calls import call_worker
 from trueup.app.catalog import Catalog, dialect_of, known_code
 from trueup.app.presence import workers
@@ -56,26 +59,47 @@ def publish(
     if old and old.target != target and workspace.store_url and not workspace.in_worker:
         return None
     graph = read_manifest(compiled.manifest, compiled.origin)
-    text = _Contents(
+    contents = _Contents(
         project=graph.project,
         dialect=dialect_of(compiled),
         assets=tuple(asset.but(origin=None) for asset in graph.assets.values()),
         tests=tuple(test.but(sql=None) for test in graph.tests.values()),
         columns=dict(columns),
         notes=graph.notes,
-    ).model_dump_json(exclude_defaults=True)
+    )
     stamp = Stamp(
-        digest=sha256(text.encode()).hexdigest(),
+        digest=sha256(contents.model_dump_json().encode()).hexdigest(),
         target=target,
         origin=compiled.origin,
         at=utc_now(),
         assets=len(graph.assets),
     )
+    text = None if old and old.digest == stamp.digest else _masked(contents)
     with workspace.store.transaction() as tx:
         if (tx.recall_one(_SHELF, "stamp") or {}).get("digest") != stamp.digest:
-            tx.remember(_SHELF, "contents", text)
+            tx.remember(_SHELF, "contents", text or _masked(contents))
         tx.remember(_SHELF, "stamp", stamp.model_dump(mode="json"))
     return stamp
+
+
+def _masked(contents: _Contents) -> str:
+    """Compiling can put an `env_var` or a query's result into SQL, and lineage needs neither."""
+    tokenize = Dialect.get_or_raise(contents.dialect).tokenize
+    files = " ".join(asset.external_sql or "" for asset in contents.assets)
+
+    def mask(asset: Asset) -> str | None:
+        sql = asset.sql or ""
+        try:
+            strings = [token for token in tokenize(sql) if "STRING" in token.token_type.name]
+        except TokenError:
+            return None
+        for token in reversed(strings):
+            if token.text not in asset.raw_sql and token.text not in files:
+                sql = f"{sql[: token.start]}'1'{sql[token.end + 1 :]}"
+        return sql or None
+
+    assets = tuple(asset.but(sql=mask(asset)) for asset in contents.assets)
+    return contents.but(assets=assets).model_dump_json(exclude_defaults=True)
 
 
 def refresh(workspace: Workspace) -> Stamp:

@@ -198,8 +198,9 @@ class Service:
             if task.call:
                 from trueup.app.operations import OPERATIONS
 
-                operation = OPERATIONS[task.subject]
-                return attempt.call(lambda call: operation.invoke(workspace, call.arguments))
+                return attempt.call(
+                    lambda c: OPERATIONS[task.subject].invoke(workspace, c.arguments)
+                )
             if task.kind == "run":
                 return attempt.run()
             try:
@@ -214,12 +215,20 @@ class Service:
             with store.reading() as tx:
                 task = tx.task(task_id)
             if task.status in ("queued", "running") and not self.stopping.is_set():
-                with suppress(Exception):  # the attempt has stored it, and it is logged below
+                problem = None
+                try:
                     self._perform(project, task)
+                except TakenError:
+                    pass
+                except Exception as error:  # an attempt stores its own; this one may be earlier
+                    problem = error if isinstance(error, TrueupError) else type(error).__name__
                 with store.reading() as tx:
                     before, task = task, tx.task(task_id)
                 if task != before:
                     self._log(f"{task.id} {task.status}: {task.outcome or task.subject}")
+                elif problem:
+                    self._log(f"{task.id} cannot start: {problem}")
+                    return 5.0
             if task.status not in ("queued", "running"):
                 return None
             if task.status == "queued" and not self.stopping.is_set():

@@ -84,9 +84,10 @@ def run_quality_check(workspace: Workspace, given: OfAsset) -> QualityReport:
         return check_quality(workspace, given.asset)
 
 
-@operation("POST /catalog/refresh", needs_warehouse=True)
+@operation("POST /catalog/refresh", needs_warehouse=True, scope="its own")
 def refresh_catalog(workspace: Workspace, given: Arguments) -> Stamp:
     """Reads the project's code and columns again, without scanning."""
+    workspace.require("metrics" if "metrics" in workspace.who.scopes else "read")  # a first post
     with workspace.lock():
         return refresh(workspace)
 
