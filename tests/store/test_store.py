@@ -119,7 +119,7 @@ def test_a_lost_connection_is_a_lost_lock(tmp_path, postgres):
     with closing(Store(tmp_path, "shop", postgres.url)) as store, store.lock("scan", 0) as confirm:
         with store._engine.begin() as connection:
             connection.execute(text(end + here))
-        with pytest.raises(UnavailableError, match="lock was lost"):
+        with pytest.raises(UnavailableError, match="a lock with it"):
             confirm()
 
 
