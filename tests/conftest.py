@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,6 +21,8 @@ def pytest_configure() -> None:
     # A git hook's GIT_DIR or a developer's DBT_TARGET would point tests at the wrong project.
     for name in [name for name in os.environ if name.startswith(("GIT_", "DBT_", *REDIRECTS))]:
         del os.environ[name]
+    # A run started in the background ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update(
         PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         DO_NOT_TRACK="1",

@@ -19,7 +19,7 @@ from trueup.web.site import Site, bearer
 MAX_BODY = 2_000_000  # bytes
 MAX_QUERY = 4_000
 RATE, BURST = 500.0, 1_000.0  # requests a second from one token or address
-FAILURE_COST = 50  # so an address gets ten wrong credentials a second
+SIGN_IN_COST = 50  # each can write to the store or call the identity provider
 NEEDS_TOKEN = ("/api/", "/mcp", "/metrics")
 
 _HEADERS = {
@@ -96,11 +96,11 @@ class Guard:
             return _error(414, f"A query string may hold {MAX_QUERY:,} characters.")
         if (request.method not in ("GET", "HEAD") or path == "/mcp") and self._is_foreign(request):
             return _error(403, "This request came from another site's page, and was not taken.")
-        cost = FAILURE_COST if path.startswith("/login") else 1
+        cost = SIGN_IN_COST if path.startswith("/login") else 1
         if path.startswith(NEEDS_TOKEN):
             secret = bearer(request)
             caller = await to_thread.run_sync(self._site.by_token, secret) if secret else None
-            if caller is None and self._buckets.take(key, FAILURE_COST):
+            if caller is None and self._buckets.take(key):
                 advice = "Send Authorization: Bearer TOKEN. `trueup token create` makes one."
                 problem = "That token is mistyped, expired or revoked. " if secret else ""
                 return _error(401, problem + advice, {"WWW-Authenticate": "Bearer"})
