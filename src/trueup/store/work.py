@@ -20,6 +20,10 @@ class WorkRecords(Records):
         wanted += [columns.status.in_(statuses)] if statuses else []
         return self._all(_TASK, *wanted, last=last, before=before)
 
+    def last_scan(self) -> Task | None:
+        """The newest that succeeded. A scan is the one kind of task with no subject."""
+        return next(iter(self.tasks("succeeded", subject="", last=1)), None)
+
     def task(self, id: str) -> Task:
         return self._one(_TASK, id)
 

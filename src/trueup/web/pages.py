@@ -56,7 +56,7 @@ def incidents(
     with visit.workspace.store.reading() as tx:
         facts = {
             "counts": tx.counts("incidents"),
-            "scans": tx.tasks("succeeded", subject="", last=1),
+            "last_scan": tx.last_scan(),
         }
     return visit.page("incidents", found=found, status=status, asset=asset, **facts)
 

@@ -81,9 +81,9 @@ def exposition(workspace: Workspace) -> bytes:
             for status in statuses:
                 metric.labels(project, status).set(counts.get(status, 0))
         gauge("halted", "1 while `stop` holds.").labels(project).set(bool(tx.halt()))
-        ends = [task.finished_at for task in tx.tasks("succeeded", subject="", last=1)]
+        scan = tx.last_scan()
     last = gauge("last_scan_timestamp_seconds", "When a scan last finished; 0 for never.")
-    last.labels(project).set(ends[0].timestamp() if ends and ends[0] else 0)
+    last.labels(project).set(scan.finished_at.timestamp() if scan and scan.finished_at else 0)
     valid = gauge("settings_valid", "0 while this server cannot read trueup.yml.").labels(project)
     with suppress(ConfigError):
         valid.set(bool(workspace.config))

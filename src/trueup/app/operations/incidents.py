@@ -178,7 +178,7 @@ def get_root_cause(workspace: Workspace, given: Which) -> RootCauses:
     note = "More are open; get_incident_history lists them." if more else ""
     none = "No open incident reaches it, as of the last scan. run_quality_check measures it now."
     with workspace.store.reading() as tx:
-        if not tx.tasks("succeeded", subject="", last=1):
+        if not tx.last_scan():
             none = "No scan has finished yet, so nothing is known. Run `trueup scan`."
     return RootCauses(incidents=found, note=note if found else none)
 
