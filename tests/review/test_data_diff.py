@@ -18,6 +18,7 @@ stories = pytest.mark.stories
 
 PRODUCTS, SALES, BUYERS = "models/products.sql", "models/sales.sql", "models/buyers.sql"
 TOTALS, REGIONS, PRICES = "models/totals.sql", "seeds/regions.csv", "snapshots/prices.sql"
+TIED = "models/tied.sql"
 FILES = {
     ".gitignore": "target/\nlogs/\n.user.yml\n*.duckdb*\ntrueup.yml\n",
     "dbt_project.yml": "name: star\nprofile: star\nmodels: {+materialized: table}\n",
@@ -59,6 +60,16 @@ from {{ ref('buyers') }}
 {{ config(target_schema='snap', unique_key='item_id', strategy='check', check_cols='all') }}
 select item_id, 10 as price from {{ source('raw', 'items') }}
 {% endsnapshot %}
+""",
+    TIED: """with lines as (select * from {{ source('raw', 'lines') }}),
+ranked as (
+    select *, row_number() over (partition by item_id order by sold_on > '2026-05-05') as n
+    from lines
+),
+listed as (select item_id, string_agg(line_id || '', ',') as ids from lines group by 1)
+select item_id, line_id, ids,
+    amount
+from ranked join listed using (item_id) where n = 1
 """,
     "models/price_list.sql": """select item_id, price from {{ ref('prices') }}
 where dbt_valid_to is null
@@ -189,6 +200,20 @@ def test_a_refactoring_is_identical(star, review):
     assert (report.verdict, report.diffs, report.findings) == ("identical", (), ())
     assert comment(report).startswith("### trueup: no findings; identical results\n")
     assert "3 models not compared" in comment(review(star, 0, "--no-data")).partition("\n")[0]
+
+
+@stories
+def test_rows_that_tie_are_no_change_and_hide_none(star, review):
+    star.edit(TIED, "'lines') }}),", "'lines') }} order by line_id desc),")
+    [tied] = review(star, 0).comparisons
+    assert (tied.verdict, tied.unstable_columns) == ("unstable", ("line_id", "ids"))
+
+    star.edit(
+        TIED, "    amount\n", "    amount + case when item_id < 2 then 1 else 0 end as amount\n"
+    )
+    [diff] = review(star, 0).diffs
+    assert (diff.changed, diff.columns) == (2, {"amount": 2})
+    assert [(one.line, one.confirmed) for one in diff.lines] == [(8, True)]
 
 
 @stories

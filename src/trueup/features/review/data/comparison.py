@@ -9,6 +9,7 @@ from trueup.features.review.data.keys import key_of
 from trueup.features.review.data.lines import inherited_lines, lines_behind
 from trueup.features.review.data.rows import Checksums, Counts, Side, checksums, count_differences
 from trueup.features.review.data.stamps import stamped_columns
+from trueup.features.review.data.ties import TieBreak, tie_breaks
 from trueup.features.review.data.totals import Totals
 from trueup.features.review.isolated_build import IsolatedBuild
 from trueup.features.review.types import Comparison, Diff, Verdict
@@ -30,6 +31,15 @@ class _Paired:
     counts: Counts
     diff: Diff
     is_built: bool
+    ties: TieBreak | None
+
+
+def _side(world: World, id: str, ties: TieBreak | None = None) -> Side:
+    """A snapshot stands for its query."""
+    is_snapshot = world.lineage.graph[id].kind == "snapshot"
+    settled = ties.applied(world) if ties else world
+    is_rewritten = settled.overrides.get(id) is not world.overrides.get(id)
+    return Side.of(settled, ref(id, "sql" if is_snapshot and not is_rewritten else "any"))
 
 
 def not_compared(change: Change, why: str) -> list[Comparison]:
@@ -105,11 +115,10 @@ class Comparer:
 
     def _compare(self, id: str) -> Comparison:
         change = self.change
-        rows = ref(id, "sql" if change.new.lab.graph[id].kind == "snapshot" else "any")
         is_built = self._needs_build(id)
         worlds = (change.old.lab.live, change.new.lab.live)
         before, after = self.build.worlds(id, self._same) if is_built else worlds
-        old, new = Side.of(before, rows), Side.of(after, rows)
+        old, new = _side(before, id), _side(after, id)
         if self._names_people(id, old, new):
             raise QueryError("the names of its columns come from values that look personal")
         shared = [column for column in new.columns if column in old.columns]
@@ -129,7 +138,10 @@ class Comparer:
             found = Comparison(asset=id, verdict="identical")
         sums = checksums(old, shared), checksums(new, shared)
         if sums[0] != sums[1]:
-            found = self._pair(found, (old, new), shared, sums, is_built)
+            varying = [c for c in shared if sums[0].columns[c] != sums[1].columns[c]]
+            varying = [c for c in varying if not new.is_float(c)]
+            settled = None if is_built else self._without_ties(found, shared, varying)
+            found = settled or self._pair(found, (old, new), shared, sums, is_built)
         verdicts: dict[Verdict, object] = {
             "numbers_change": id in self._paired,
             "columns_change": found.columns_removed or found.columns_retyped,
@@ -150,6 +162,24 @@ class Comparer:
         names = {column.name for side in sides for column in side.columns.values()}
         return bool(personal_labels((), {name for name in names if not name.isidentifier()}))
 
+    def _without_ties(
+        self, found: Comparison, shared: Sequence[str], varying: Sequence[str]
+    ) -> Comparison | None:
+        """None if no result depends on the order of rows, or if tied rows cannot be sorted."""
+        id, worlds = found.asset, (self.change.old.lab.live, self.change.new.lab.live)
+        breaks = tie_breaks(id, *worlds)
+        for ties in breaks:
+            try:
+                old, new = (_side(world, id, ties) for world in worlds)
+                sums = checksums(old, shared), checksums(new, shared)
+            except QueryError:  # not every engine sorts every type
+                return None
+            if sums[0] != sums[1]:
+                paired = self._pair(found, (old, new), shared, sums, False, ties)
+                if paired != found or id in self._paired:
+                    return paired
+        return found.but(unstable_columns=tuple(varying)) if breaks else None
+
     def _pair(
         self,
         found: Comparison,
@@ -157,6 +187,7 @@ class Comparer:
         shared: Sequence[str],
         sums: tuple[Checksums, Checksums],
         is_built: bool,
+        ties: TieBreak | None = None,
     ) -> Comparison:
         """What differs between two runs of the same code is unstable, and no change."""
         id, (old, new), lab = found.asset, sides, self.change.new.lab
@@ -192,7 +223,7 @@ class Comparer:
                 key=key,
                 exposures=tuple(one.id for one in below if not one.is_table),
             )
-            self._paired[id] = _Paired(sides, columns, by, counts, diff, is_built)
+            self._paired[id] = _Paired(sides, columns, by, counts, diff, is_built, ties)
         return found.but(
             unstable_columns=tuple(c for c in shared if c in unstable),
             became_unstable=bool(varying[1] - varying[0] - known),
@@ -213,7 +244,7 @@ class Comparer:
         edited = [id for id in above if id in change.edited and self._differs(id)]
 
         def against(world: World) -> Counts:
-            other = Side.of(world, ref(diff.asset, "sql"))
+            other = _side(world, diff.asset, paired.ties)
             columns = [column for column in paired.columns if column in other.columns]
             if not set(paired.by) <= set(columns):
                 raise QueryError("Without that line the model lacks its key.")
