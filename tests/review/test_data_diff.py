@@ -12,6 +12,7 @@ from trueup.cli import run
 from trueup.demo.databases import DuckDB, Postgres
 from trueup.features.review.comment import comment
 from trueup.features.review.review import Review
+from trueup.features.review.settings import FailOn
 
 pytestmark = pytest.mark.xdist_group("data diff")
 stories = pytest.mark.stories
@@ -255,6 +256,45 @@ def test_a_unit_test_and_a_stored_table_that_lacks_a_column_fail_the_review(star
     assert (
         "sums_amounts" in said["failing_test"] and "totals will fail" in said["needs_full_refresh"]
     )
+
+
+@stories
+def test_sql_that_fails_only_on_rows_is_an_error_also_in_a_new_column_or_model(star, review):
+    star.configure(more="review: {fail_on: {not_compared: true}}\n")
+    star.edit(PRODUCTS, "i.title,", "cast(i.title as integer) as title,")
+    star.edit(TIED, "    amount\n", "    amount, cast(ids as date) as day\n")
+    fresh = "select cast(category as integer) as n from {{ source('raw', 'kinds') }}"
+    (star.folder / "models/fresh.sql").write_text(fresh)
+    star.commit("Cast\n\nChanges-data: product")
+    report = review(star, 1)
+    assert [(f.rule, f.file) for f in report.findings if f.severity == "error"] == [
+        ("sql_error", file) for file in ("models/fresh.sql", PRODUCTS, TIED)
+    ]
+    assert "Bikes" not in report.model_dump_json() and "Did you mean products" in report.notes[0]
+
+
+@stories
+def test_a_branch_cannot_slip_past_the_limits(star, review):
+    star.configure(more="review: {fail_on: {rows: 0, select: ['path:models/tied.sql', tide]}}\n")
+    star.edit(TIED, "    amount\n", "    amount * 0.8 as net\n")
+    (star.folder / "models/old").mkdir(exist_ok=True)
+    star.git("mv", TIED, "models/old/tied.sql")
+    star.edit("models/price_list.sql", "select", "{{ config(materialized='incremental') }} select")
+    star.edit(SALES, "(select max(line_id)", "( select max( line_id )")
+    report = review(star, 1)
+    assert [(f.severity, f.message.split(".")[0][:40]) for f in report.findings] == [
+        ("error", "tied loses amount"),
+        ("warning", "`review"),
+        ("warning", "price_list is incremental with no `uniqu"),
+    ]
+    unchecked = [one.asset for one in report.comparisons if one.is_unchecked]
+    assert unchecked == ["model.star.price_list"]
+
+
+@pytest.mark.parametrize("wrong", [{"rows": 5}, {"totals": 1}, {"select": ["marts"]}])
+def test_limits_that_could_never_fail_are_refused(wrong):
+    with pytest.raises(ValueError, match=r"shares below 1|fails nothing"):
+        FailOn.model_validate(wrong)
 
 
 @stories

@@ -205,6 +205,8 @@ def _problem(error: ErrorDetails) -> str:
             known = [field.alias or name for name, field in fields.items()]
             hint = suggest(str(where[-1]), known) or f" The settings here are {', '.join(known)}."
             return f"unknown setting.{hint}"
+        case "missing" if where == ("domains",):
+            return "this setting is required. `trueup init` writes a file that has it."
         case "missing":
             return "this setting is required. Add it."
         case "value_error":

@@ -22,6 +22,7 @@ _QUERIES = re.compile(
 )
 _INCREMENTAL_PART = re.compile(r"\{%-?\s*(?:el)?if\b[^%]*is_incremental.*?\bendif\b", re.DOTALL)
 _COMMENT = re.compile(r"--.*|\{#.*?#\}")
+_TOKEN = re.compile(r"'[^']*'|\w+|\S")
 # Settings that decide what a table holds, and that its query does not show.
 _SEED_SETTINGS = ("column_types", "delimiter", "quote_columns")
 _HOOKS = ("pre-hook", "post-hook", "sql_header")
@@ -154,10 +155,12 @@ class Change:
         keeps_rows = new.is_incremental or new.kind == "snapshot"
         if names := self._reconfigured(asset_id, _HOOKS + _RUN_SETTINGS * keeps_rows):
             return f"its {names[0]} changes, which only later runs would show"
-        was, now = (
-            _COMMENT.sub("", " ".join(_INCREMENTAL_PART.findall(one.raw_sql))).lower().split()
-            for one in (old, new)
-        )
+        if new.is_incremental and not old.is_incremental:
+            return "it becomes incremental, which only later runs would show"
+        if old.is_incremental and not new.is_incremental:
+            return "it is no longer incremental, so it loses any rows that only its table holds"
+        parts = (" ".join(_INCREMENTAL_PART.findall(one.raw_sql)).lower() for one in (old, new))
+        was, now = (_TOKEN.findall(_COMMENT.sub("", part)) for part in parts)
         if new.is_incremental and was != now:
             return "a full build gives the same rows, but its is_incremental() part changes"
         return ""

@@ -24,7 +24,7 @@ from trueup.features.review.isolated_build import IsolatedBuild
 from trueup.features.review.policy import applicable
 from trueup.features.review.rules.data_changes import beyond_limits
 from trueup.features.review.rules.effects import lineage_changes, number_changes
-from trueup.features.review.rules.incremental import stale_tables
+from trueup.features.review.rules.incremental import doubling, stale_tables
 from trueup.features.review.rules.registry import not_parsed, remarks
 from trueup.features.review.settings import REVIEW
 from trueup.features.review.types import (
@@ -120,6 +120,10 @@ def review(
     change.notes += bound.notes
     change.notes += [f"trueup.yml names {listed(gone)}, which the branch lacks."] * bool(gone)
     change.acknowledged = workspace.git.acknowledged(fork)
+    for name in change.acknowledged:
+        if not any(one.is_among([name]) for one in graph.assets.values()):
+            hint = suggest(name, map(lab.label, graph.assets))
+            change.notes.append(f"`Changes-data` names {name}, which is no model.{hint}")
     progress(f"Checking what changed: {listed(map(lab.label, change.edited)) or 'no SQL'}")
     _forget_unbuilt(change)
     found, unfinished = remarks(change)
@@ -132,12 +136,12 @@ def review(
             progress("Comparing the data")
             comparer = Comparer(change, build, broken)
             diffs, comparisons = comparer.run(), list(comparer.comparisons.values())
-            found += build.remarks()
-    found += stale_tables(change, found, comparisons, diffs)
+            found += [*comparer.remarks(), *build.remarks()]
+    found += [*stale_tables(change, found, comparisons, diffs), *doubling(change)]
     return reported(
         workspace,
         fork,
-        [*found, *beyond_limits(workspace.settings, change, comparisons, diffs)],
+        [*found, *beyond_limits(workspace.settings, change, comparisons, diffs, broken)],
         **data_of(comparisons, [at for at in workspace.git.changed_since(fork) if at in PACKAGES]),
         diffs=tuple(diffs),
         untested=tuple(build.untested),

@@ -1,8 +1,8 @@
 """The `review` section of trueup.yml."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from trueup.core.settings import Section, Settings, Word
 
@@ -18,6 +18,20 @@ class FailOn(Settings):
     rows: float | None = Field(None, ge=0)  # the share that is added, removed or changed
     totals: float | None = Field(None, ge=0)  # the share by which a column's sum moves
     not_compared: bool = Field(False, strict=True)
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if max(self.rows or 0, self.totals or 0) >= 1:
+            raise ValueError("`rows` and `totals` are shares below 1. For 5%, write 0.05.")
+        if "select" in self.model_fields_set and not (self.has_limit or self.not_compared):
+            raise ValueError(
+                "`select` alone fails nothing. Add `rows`, `totals` or `not_compared`."
+            )
+        return self
+
+    @property
+    def has_limit(self) -> bool:
+        return self.rows is not None or self.totals is not None
 
 
 class ReviewSettings(Settings):

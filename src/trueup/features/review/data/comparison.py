@@ -1,10 +1,11 @@
 """Compares each asset that a change reaches, parents first."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from trueup.core.errors import DbtError, NotIsolatedError, QueryError
-from trueup.features.review.change import Change
+from trueup.core.errors import BudgetError, DbtError, NotIsolatedError, QueryError
+from trueup.features.review import locations
+from trueup.features.review.change import Change, Version
 from trueup.features.review.data.keys import key_of
 from trueup.features.review.data.lines import inherited_lines, lines_behind
 from trueup.features.review.data.rows import Checksums, Counts, Side, checksums, count_differences
@@ -12,12 +13,13 @@ from trueup.features.review.data.stamps import stamped_columns
 from trueup.features.review.data.ties import TieBreak, tie_breaks
 from trueup.features.review.data.totals import Totals
 from trueup.features.review.isolated_build import IsolatedBuild
-from trueup.features.review.types import Comparison, Diff, Verdict
+from trueup.features.review.types import Comparison, Diff, Remark, Verdict
 from trueup.graph.tracing import Ref
 from trueup.graph.trees import ref
 from trueup.measure.failures import MEASURE_ERRORS, describe_error
 from trueup.measure.sensitive import personal_labels
 from trueup.measure.world import World
+from trueup.sql.build import fill
 from trueup.sql.kinds import family
 
 _MOST_EXPLAINED = 12  # diffs that get breakdowns, and whose lines are confirmed by experiment
@@ -51,7 +53,8 @@ def not_compared(change: Change, why: str) -> list[Comparison]:
 class Comparer:
     change: Change
     build: IsolatedBuild
-    broken: Collection[str | None]  # assets with an error that is reported already
+    broken: set[str | None]  # assets with an error that is reported already
+    failing: dict[str, str] = field(default_factory=dict)  # on today's rows, and why
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     _same: set[str] = field(default_factory=set)
     _paired: dict[str, _Paired] = field(default_factory=dict)
@@ -86,22 +89,58 @@ class Comparer:
         return id in self.change.reached and id not in self._same
 
     def _attempt(self, id: str) -> Comparison:
-        if id not in self.change.old.lab.graph:
-            return Comparison(asset=id, verdict="new_columns", is_new=True)
-        graph = self.change.new.lab.graph
+        graph, is_new = self.change.new.lab.graph, id not in self.change.old.lab.graph
         if faulty := [one for one in (*graph.ancestors(id), id) if one in self.broken]:
             why = f"{graph[faulty[0]].label} has an error"
-            return Comparison(asset=id, verdict="not_compared", why=why)
+            return Comparison(asset=id, verdict="not_compared", why=why, is_new=is_new)
         try:
-            found = self._compare(id)
+            found = Comparison(asset=id, verdict="new_columns", is_new=True)
+            found = found if is_new else self._compare(id)
         except (NotIsolatedError, DbtError) as error:
             why = f"it has to be built first, and {error}"
+            return Comparison(asset=id, verdict="not_compared", why=why)
         except MEASURE_ERRORS as error:
             why = describe_error(error).partition("\n")[0]
+            found = Comparison(asset=id, verdict="not_compared", why=why)
+            is_unread = isinstance(error, QueryError)
         else:
-            why = "" if found.verdict == "numbers_change" else self.change.beyond_its_query(id)
-            return found.but(verdict="not_compared", why=why) if why else found
-        return Comparison(asset=id, verdict="not_compared", why=why)
+            is_unread = is_new or bool(found.columns_added)
+            if not (is_new or id in self._paired) and (why := self.change.beyond_its_query(id)):
+                found = found.but(verdict="not_compared", why=why)
+        if is_unread and not self._needs_build(id) and (why := self._new_failure(id)):
+            self.failing[id] = why
+            self.broken.add(id)
+            return found.but(verdict="not_compared", why="it fails on today's data")
+        return found
+
+    def _new_failure(self, id: str) -> str:
+        """A bad cast or a division by zero shows only once every value is worked out."""
+
+        def failure(version: Version) -> str:
+            try:
+                side = _side(version.lab.live, id)
+                side.aggregate([fill("max(length($v))", v=side.text(c)) for c in side.columns])
+            except QueryError as error:
+                return str(error).partition("\n")[0]
+            return ""
+
+        old = self.change.old
+        try:
+            why = failure(self.change.new)
+            return "" if why and id in old.lab.graph and failure(old) else why
+        except BudgetError as error:
+            self.change.notes.append(f"{self.change.new.lab.label(id)} was not run: {error}")
+            return ""
+
+    def remarks(self) -> Iterator[Remark]:
+        change = self.change
+        for id, why in self.failing.items():
+            culprit = change.culprit(id)
+            yield Remark(
+                rule="sql_error" if culprit == id else "breaks_downstream",
+                message=f"{change.new.lab.label(id)} fails on today's data: {why}",
+                **locations.of_edit(change, culprit),
+            )
 
     def _needs_build(self, id: str) -> bool:
         """A snapshot is compared by its query, and what reads it needs the table."""

@@ -89,6 +89,11 @@ def _suspects(change: Change, asset_id: str) -> Iterator[_Suspect]:
     if old and new.sql and ("var(" in new.raw_sql or not written):
         written += _hunks(_PROJECT, change.old.read(_PROJECT), change.new.read(_PROJECT))
     compiled = _hunks("", old.sql, new.sql) if old and written else []
+    if old and new.kind == "seed" and new.path == old.path and new.path:
+        edits = _hunks(new.path, change.old.read(new.path), change.new.read(new.path))
+        yield from (_Suspect(line(new.path, _first_line(hunk))) for hunk, _ in edits)
+        if edits:
+            return
     if not compiled:
         place = locations.of_edit(change, asset_id)
         is_rewritten = place["file"] and change.old.read(place["file"]) != change.new.read(
@@ -98,7 +103,11 @@ def _suspects(change: Change, asset_id: str) -> Iterator[_Suspect]:
     for at, (hunk, text) in enumerate(compiled):
         likeness = [SequenceMatcher(None, text[:500], other[:500]).ratio() for _, other in written]
         source, _ = written[max(range(len(written)), key=lambda n: (likeness[n], -abs(n - at)))]
-        yield _Suspect(line(source.path, max(source.start + (source.end > source.start), 1)), hunk)
+        yield _Suspect(line(source.path, _first_line(source)), hunk)
+
+
+def _first_line(hunk: Hunk) -> int:
+    return max(hunk.start + (hunk.end > hunk.start), 1)
 
 
 def _hunks(path: str, before: str | None, after: str | None) -> list[tuple[Hunk, str]]:

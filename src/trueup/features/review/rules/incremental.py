@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trueup.features.review import locations
-from trueup.features.review.change import Change
+from trueup.features.review.change import Change, Version
 from trueup.features.review.types import Comparison, Diff, Remark
 from trueup.graph.tracing import Ref
 from trueup.measure.wording import listed, short
@@ -40,6 +40,31 @@ def stale_tables(
                 ).but(asset=asset.id)
             )
     return remarks
+
+
+def doubling(change: Change) -> Iterator[Remark]:
+    """Only a warning, since a model may choose its day by a variable or by the clock."""
+    for id in change.edited:
+        if _appends_all(change.new, id) and not _appends_all(change.old, id):
+            yield Remark(
+                rule="data_change",
+                severity="warning",
+                message=f"{change.new.lab.label(id)} is incremental with no `unique_key` and no "
+                "`is_incremental()` filter, so each run adds all of its query's rows again.",
+                **locations.of_edit(change, id),
+            )
+
+
+def _appends_all(version: Version, id: str) -> bool:
+    asset = version.lab.graph.assets.get(id)
+    if not (asset and asset.is_incremental):
+        return False
+    strategy = version.setting(id, "incremental_strategy")
+    if strategy in ("insert_overwrite", "microbatch", "replace_where"):
+        return False
+    code = (asset.raw_sql, *map(version.read, asset.macro_paths))
+    is_filtered = any("is_incremental" in (text or "") for text in code)
+    return not is_filtered and (strategy == "append" or not version.setting(id, "unique_key"))
 
 
 def lost_columns(change: Change, found: Sequence[Remark]) -> Iterator[str]:
