@@ -200,6 +200,32 @@ def test_a_write_that_postgres_has_not_counted_yet_still_shows(shop, postgres):
         assert version_of(shop.lab(), RAW) is None
 
 
+@pytest.mark.postgres
+@pytest.mark.parametrize("bench", ["pg"], indirect=True)
+def test_writes_that_postgres_never_counts_still_show(shop, postgres):
+    versions = []
+
+    def after(*statements):
+        with psycopg.connect(postgres.url, autocommit=True) as loader:
+            for statement in statements:
+                loader.execute(statement)
+            pid = loader.info.backend_pid
+        while shop.bench.warehouse.rows(f"select 1 from pg_stat_activity where pid = {pid}"):
+            pass
+        versions.append(version_of(shop.lab(), RAW))
+        return versions[-1] not in (None, *versions[:-1])
+
+    delete = "delete from shop.raw_orders where order_id = {}".format
+    assert after()
+    assert not after("create table shop.other (id int)")
+    assert after("set track_counts = off", "insert into shop.raw_orders table shop.raw_orders")
+    assert after(f"alter role current_user in database {postgres.dbname} set track_counts = off")
+    assert after(delete(1))
+    assert after(delete(2), f"alter role current_user in database {postgres.dbname} reset all")
+    assert after("select pg_stat_reset()", "set track_counts = off", delete(3))
+    assert not after("drop table shop.other")
+
+
 @pytest.mark.parametrize("column", ["ordered_at", "landed"])
 def test_only_the_partitions_that_changed_are_read(shop, monkeypatch, column):
     bench, engine = shop.bench, dialect_named(shop.bench.warehouse.dialect)

@@ -131,16 +131,14 @@ def _states(lab: Lab) -> dict[Relation, TableState]:
         states = lab.warehouse.states(filter(None, relations))
     except QueryError:  # reading metadata can be a privilege of its own, and only saves work
         return {}
-    then: dict[str, tuple[str, str, str]] = recall(lab, "states", "") or {}
+    then: dict[str, tuple[str, str]] = recall(lab, "states", "") or {}
     now = dict(then)
     for at, state in states.items():
         if state.everything and state.mark:
-            mark, everything, version = then.get(str(at), ("", "", ""))
-            if state.everything != everything:
-                if state.lags or state.mark != mark:
-                    version = f"{state.mark} {state.everything}"
-                now[str(at)] = state.mark, state.everything, version
-            states[at] = state._replace(mark=version)
+            mark, everything = then.get(str(at), ("", ""))
+            if state.everything != everything and (state.lags or state.mark != mark):
+                mark, everything = now[str(at)] = state.mark, state.everything
+            states[at] = state._replace(mark=f"{mark} {everything}")
     if now != then:
         shelve(lab, "states", "", now)
     return states
