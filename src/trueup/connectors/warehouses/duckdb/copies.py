@@ -2,10 +2,14 @@
 
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +17,7 @@ from typing import NamedTuple
 from trueup.core.errors import UnavailableError
 
 LOCK_PATIENCE = 10.0
+_REMOVER = "import shutil, sys; sys.stdin.buffer.read(); shutil.rmtree(sys.argv[1], True)"
 
 # File locks belong to the process, so they do not keep its own threads apart.
 turns: dict[Path, threading.RLock] = defaultdict(threading.RLock)
@@ -50,6 +55,28 @@ def is_settled(file: Path) -> bool:
     """Whether the next write is sure to change its state. Some file systems keep whole seconds."""
     written = file.stat().st_mtime_ns
     return bool(written % 10**9) or time.time_ns() - written > 2 * 10**9
+
+
+@contextmanager
+def passing_folder(within: Path) -> Iterator[Path]:
+    """A new folder, removed after the block even if this process is killed.
+
+    DuckDB opens a file by its name at each attach, so a copy cannot be unlinked early. A process
+    of its own removes the folder once the pipe from this one closes.
+    """
+    folder = tempfile.mkdtemp(dir=within)
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _REMOVER, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # so that a signal to the whole group spares it
+    ) as remover:
+        try:
+            yield Path(folder)
+        finally:
+            remover.kill()  # a fork of this process may hold the pipe open
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def copy_database(file: Path, to: Path) -> Copy:

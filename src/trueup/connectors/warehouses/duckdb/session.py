@@ -72,7 +72,7 @@ def read_from_copies(profile: Profile, folder: Path) -> Iterator[tuple[str, ...]
     """Within the block this thread reads copies, so dbt can write. Gives a note if it cannot."""
     attached = (Path(entry["path"]) for entry in read_only_attachments(profile))
     files = [at for at in (database_file(profile), *attached) if at.is_absolute() and at.is_file()]
-    shutil.rmtree(folder, ignore_errors=True)  # what a scan that was killed has left
+    shutil.rmtree(folder, ignore_errors=True)  # what a crash of the machine has left
     folder.mkdir(mode=0o700)
     try:
         if 2 * sum(file.stat().st_size for file in files) > shutil.disk_usage(folder).free:
@@ -81,15 +81,16 @@ def read_from_copies(profile: Profile, folder: Path) -> Iterator[tuple[str, ...]
                 "read in place. A dbt run that starts during a scan may then fail on its lock.",
             )
             return
-        made = {at: copies.copy_database(at, folder / f"{n}.duckdb") for n, at in enumerate(files)}
-        token = copies.use(made)
-        try:
-            yield ()
-        finally:
-            copies.stop_using(token)
-            with copies.turns[key := database_file(profile).resolve()]:
-                if holder := _lingering.get(key):
-                    holder.release()
+        with copies.passing_folder(folder) as own:
+            made = {at: copies.copy_database(at, own / f"{n}.duckdb") for n, at in enumerate(files)}
+            token = copies.use(made)
+            try:
+                yield ()
+            finally:
+                copies.stop_using(token)
+                with copies.turns[key := database_file(profile).resolve()]:
+                    if holder := _lingering.get(key):
+                        holder.release()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
