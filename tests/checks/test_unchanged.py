@@ -7,12 +7,14 @@ from checks.bench import GRAPH, LAST_DAY, NOW, ORDERS, RAW, Files
 
 from trueup.catalog.monitor_readings import take_readings
 from trueup.connectors.file_cache import FileCache
+from trueup.core.errors import BudgetError
 from trueup.core.settings import AssetSettings
 from trueup.detect.observe import observe, observe_asset
 from trueup.diagnose.investigate import investigate
 from trueup.graph.graph import Graph
 from trueup.measure.lab import Lab, Options
 from trueup.measure.remembered import Remembered
+from trueup.scan import unchanged as module
 from trueup.scan.unchanged import Unchanged
 
 
@@ -48,6 +50,20 @@ def test_what_is_well_and_unchanged_is_passed_over_and_a_fault_never(bench, scan
     for _ in range(2):
         passed, symptoms = scan(10)
         assert RAW not in passed and "null_rate" in symptoms
+
+
+@pytest.mark.parametrize("asking", ["next_settling", "version_of"])
+def test_a_table_that_fails_costs_only_its_own_verdict(scan, monkeypatch, asking):
+    ask = getattr(module, asking)
+
+    def failing(lab, id, *more):
+        if id == ORDERS:
+            raise BudgetError("over the limit")
+        return ask(lab, id, *more)
+
+    monkeypatch.setattr(module, asking, failing)
+    scan(-10)
+    assert scan(-10) == ({RAW}, set())
 
 
 def test_a_source_that_falls_silent_is_noticed_though_nothing_changed(scan):

@@ -16,7 +16,7 @@ from trueup.detect.observe import Observation
 from trueup.measure.arrival import next_settling
 from trueup.measure.borrowed_time import BorrowedTime
 from trueup.measure.dated import with_time
-from trueup.measure.failures import MEASURE_ERRORS
+from trueup.measure.failures import MEASURE_ERRORS, describe_error
 from trueup.measure.findings import Finding
 from trueup.measure.lab import Lab
 from trueup.measure.shelf import recall, shelve
@@ -85,17 +85,25 @@ class Unchanged:
                 or lab.graph[id].is_incremental
             )
             is_well = not reading.unreadable and all(f.harmless and not f.pending for f in found)
-            if is_settled and is_well and (versions := self._measured_by(id)):
-                written[id] = Verdict(
-                    since=lab.options.now,
-                    until=next_settling(lab, id),
-                    versions=versions,
-                    memory=_digest(seen.memory[id].model_dump(mode="json", exclude_defaults=True)),
-                    young=id in seen.young,
-                    reading=reading,
-                    set_aside=[one for one in set_aside(found) if one.symptom.asset == id],
-                    notes=finding_notes(found),
-                ).model_dump_json(exclude_defaults=True)
+            if not (is_settled and is_well):
+                continue
+            try:
+                if not (versions := self._measured_by(id)):
+                    continue
+                until = next_settling(lab, id)
+            except MEASURE_ERRORS as error:
+                describe_error(error)  # it was judged, and is only measured again next time
+                continue
+            written[id] = Verdict(
+                since=lab.options.now,
+                until=until,
+                versions=versions,
+                memory=_digest(seen.memory[id].model_dump(mode="json", exclude_defaults=True)),
+                young=id in seen.young,
+                reading=reading,
+                set_aside=[one for one in set_aside(found) if one.symptom.asset == id],
+                notes=finding_notes(found),
+            ).model_dump_json(exclude_defaults=True)
         if written != self._written:
             shelve(lab, _SLOT, self._basis, written)
 
@@ -104,16 +112,16 @@ class Unchanged:
         if id not in self._written or id not in self._stored:
             return None
         verdict = Verdict.model_validate_json(self._written[id])
-        if not (
-            verdict.since <= lab.options.now < verdict.until
-            and all(self._version(other) == then for other, then in verdict.versions.items())
-            and verdict.memory == _digest(self._stored[id])
-        ):
-            return None
         try:
-            return None if lab.graph[id].kind == "source" and any(freshness(lab, id)) else verdict
+            stands = (
+                verdict.since <= lab.options.now < verdict.until
+                and all(self._version(other) == then for other, then in verdict.versions.items())
+                and verdict.memory == _digest(self._stored[id])
+                and not (lab.graph[id].kind == "source" and any(freshness(lab, id)))
+            )
         except MEASURE_ERRORS:
             return None  # measuring it will say why
+        return verdict if stands else None
 
     def _measured_by(self, id: str) -> dict[str, str] | None:
         lab = self._lab
