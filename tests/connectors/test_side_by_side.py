@@ -1,7 +1,10 @@
 """Queries run side by side on a server, and out of dbt's way on a file."""
 
+import os
+import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import duckdb
@@ -12,7 +15,7 @@ from checks.bench import GRAPH, LAST_DAY, NOW, Bench
 from trueup.connectors.warehouses.duckdb.session import read_from_copies
 from trueup.connectors.warehouses.metered import Usage
 from trueup.connectors.warehouses.registry import open_warehouse
-from trueup.core.errors import BudgetError, UnavailableError
+from trueup.core.errors import DailyLimitError, UnavailableError
 from trueup.detect.observe import observe, observe_asset
 from trueup.measure.lab import Lab, Options
 from trueup.measure.side_by_side import Pool
@@ -65,7 +68,7 @@ def test_the_connections_share_what_is_left_of_the_day(pooled):
     _, lab, usage = pooled
     assert lab.catalog
     usage.day_seconds = usage.seconds + 0.2
-    with pytest.raises(BudgetError, match="daily_minutes"):
+    with pytest.raises(DailyLimitError, match="daily_minutes"):
         list(lab.each(lambda _: lab.warehouse.rows("select pg_sleep(0.15)"), range(12)))
     assert usage.queries < 12
 
@@ -84,6 +87,23 @@ def test_a_scan_of_duckdb_keeps_no_writer_out_and_sees_one_state(duck, tmp_path)
             subprocess.run([sys.executable, "-c", WRITE, tmp_path / "shop_db.duckdb"], check=True)
             assert warehouse.rows(count) == [(30,)]
         assert (warehouse.rows(count), folder.exists()) == ([(0,)], False)
+
+
+def test_a_scan_that_is_killed_leaves_no_copy(tmp_path):
+    script = (
+        "import sys; from trueup.connectors.warehouses.duckdb.copies import passing_folder\n"
+        "with passing_folder(sys.argv[1]) as own: (own / 'rows').touch(); print(); input()"
+    )
+    command = [sys.executable, "-uc", script, tmp_path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, start_new_session=True, **pipes) as scan:
+        scan.stdout.readline()
+        assert list(tmp_path.glob("*/rows"))
+        os.killpg(scan.pid, signal.SIGKILL)
+    deadline = time.monotonic() + 30
+    while list(tmp_path.iterdir()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_file_that_is_being_written_is_not_copied(duck, tmp_path, monkeypatch):

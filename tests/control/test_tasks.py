@@ -1,6 +1,11 @@
-import pytest
-from control.shop import BROKEN, MENDED, on_both
+import json
 
+import pytest
+from control.shop import BROKEN, MENDED, OWNER, on_both
+
+from trueup.connectors.warehouses.metered import Limits, Meter
+from trueup.scan.scan import ScanReport
+from trueup.scan.usage import Ledger
 from trueup.tasks import attempt, manage
 from trueup.tasks.decide import approve
 from trueup.worker.dispatch import queue_scheduled_scan
@@ -67,6 +72,37 @@ def test_failing_scans_escalate_once(shop, trueup):
         trueup("worker --once", 2)
     [notice] = trueup("inbox")["notices"]
     assert "Scans fail, from TSK-1 on" in notice["text"]
+
+
+def test_a_scan_that_the_days_limit_refuses_has_failed_everywhere(shop, trueup):
+    settings = {"domains": {"default": {"owners": [OWNER]}}, "scan": {"daily_minutes": 1}}
+    (shop.folder / "trueup.yml").write_text(json.dumps(settings))
+    with shop.open() as workspace:
+        with Ledger(workspace):
+            workspace.usage.seconds += 60
+        queue_scheduled_scan(workspace, "a")
+    trueup("worker --once", 3)
+    task = trueup("tasks TSK-1")["task"]
+    assert task["status"] == "failed" and "scan.daily_minutes" in task["outcome"]
+    [notice] = trueup("inbox")["notices"]
+    assert task["outcome"] in notice["text"]
+    coverage = trueup("coverage")
+    assert coverage["last_scan_failed"] and task["outcome"] in coverage["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("why", "measured", "fails"),
+    [
+        (Meter(Limits(9, 1)).exceeded(0), 5, True),
+        (Meter(Limits(9, 99, scan=1)).overdrawn(), 5, True),
+        (Meter(Limits(9, 99)).exceeded(9), 5, False),
+        ("raw.daily_minutes does not exist", 5, False),
+        ("permission denied", 0, True),
+    ],
+)
+def test_a_scan_fails_by_a_limit_on_all_of_it_or_by_measuring_nothing(why, measured, fails):
+    report = ScanReport.model_construct(unreadable={"one": str(why)}, measured=measured)
+    assert bool(report.failure) == fails
 
 
 @pytest.mark.stories

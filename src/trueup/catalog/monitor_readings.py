@@ -1,5 +1,6 @@
 """Stores what the last scan could and could not judge about each table."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Literal
 
@@ -46,32 +47,41 @@ def take_readings(lab: Lab, seen: Observation, known: dict[str, Reading]) -> dic
         if count % ASSETS_IN_MEMORY == 0:
             lab.lighten()
         try:
-            coverage = table_coverage(lab, id, unwell.get(id, ()))
+            found[id] = _reading(lab, seen, id, unwell.get(id, set()), statuses, now)
         except MEASURE_ERRORS as error:
             found[id] = Reading(at=now, unreadable=describe_error(error))
-            continue
-        table = with_time(lab, id)
-        dated = is_counted(lab, table)
-        history: Literal["days", "scans"] | None = None
-        if lab.is_root(id) and not coverage.columns:
-            history = None  # it is empty or nothing reads it, so its rows were not judged
-        elif dated and (table.follows or id) not in seen.young:
-            history = "days"
-        elif not dated and lab.remembered(id).rows is not None:
-            history = "scans"
-        declared = bool(lab.graph[id].fresh_within and (table.last_load or table.last))
-        found[id] = Reading(
-            at=now,
-            rows=table.rows,
-            columns=tuple(table.kinds),
-            history=history,
-            probed=lab.is_root(id) or lab.lineage[id].qualify is not None,
-            timed=(history == "days" or declared) and not lab.options.resting,
-            tests={t.id: statuses[t.id] for t in lab.graph.tests_of(id) if t.id in statuses},
-            unwell=tuple(sorted(unwell.get(id, ()))),
-            coverage=coverage,
-        )
     return found
+
+
+def _reading(
+    lab: Lab,
+    seen: Observation,
+    id: str,
+    unwell: set[date],
+    statuses: Mapping[str, str],
+    at: datetime,
+) -> Reading:
+    coverage, table = table_coverage(lab, id, unwell), with_time(lab, id)
+    dated = is_counted(lab, table)
+    history: Literal["days", "scans"] | None = None
+    if lab.is_root(id) and not coverage.columns:
+        history = None  # it is empty or nothing reads it, so its rows were not judged
+    elif dated and (table.follows or id) not in seen.young:
+        history = "days"
+    elif not dated and lab.remembered(id).rows is not None:
+        history = "scans"
+    declared = bool(lab.graph[id].fresh_within and (table.last_load or table.last))
+    return Reading(
+        at=at,
+        rows=table.rows,
+        columns=tuple(table.kinds),
+        history=history,
+        probed=lab.is_root(id) or lab.lineage[id].qualify is not None,
+        timed=(history == "days" or declared) and not lab.options.resting,
+        tests={t.id: statuses[t.id] for t in lab.graph.tests_of(id) if t.id in statuses},
+        unwell=tuple(sorted(unwell)),
+        coverage=coverage,
+    )
 
 
 def record_readings(tx: Transaction, target: str, readings: dict[str, Reading]) -> None:
@@ -81,6 +91,15 @@ def record_readings(tx: Transaction, target: str, readings: dict[str, Reading]) 
     }
     tx.remember(for_target("readings", target), "last", dumped)
     tx.remember(for_target("readings", target), "at", utc_now().isoformat())
+
+
+def failed_scan(tx: Transaction) -> tuple[str, ...]:
+    """A note if the last scan failed, since what the store holds then looks better than it is."""
+    return tuple(
+        f"The last scan, {task.id}, failed, so this may be out of date. {task.outcome}"
+        for task in tx.tasks("succeeded", "failed", subject="", last=1)
+        if task.status == "failed"
+    )
 
 
 def last_readings(workspace: Workspace, target: str) -> dict[str, Reading]:

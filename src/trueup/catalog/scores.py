@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from trueup.catalog.lookup import graph_with_notes
-from trueup.catalog.monitor_readings import Reading, last_readings
+from trueup.catalog.monitor_readings import Reading, failed_scan, last_readings
 from trueup.core.assets import Asset
 from trueup.core.base import Frozen, utc_now
 from trueup.core.errors import InputError
@@ -264,7 +264,8 @@ def scores(workspace: Workspace, asset: str | None = None) -> ScoresReport:
     found = [scorer.of(a.id) for a in chosen]
     found.sort(key=lambda one: (one.quality.value is None, one.quality.value, one.asset))
     unscanned = () if scorer.readings else ("Nothing is measured yet. Run `trueup scan`.",)
-    return ScoresReport(scores=tuple(found), notes=(*notes, *unscanned))
+    with workspace.store.reading() as tx:
+        return ScoresReport(scores=tuple(found), notes=(*failed_scan(tx), *notes, *unscanned))
 
 
 def _score(has_value: bool, halved: bool, *given: tuple[str, int, Result]) -> Score:

@@ -64,7 +64,9 @@ def _once(cli: Cli, service: "Service") -> int:
             status = max(status, report(cli, result))
         elif isinstance(result, ScanReport):
             scans.append(result)
-            cli.say((task.id, "bold"), f" scanned. Open incidents: {len(result.incidents)}.")
+            ending = f"failed. {result.failure}" if result.failure else "scanned."
+            cli.say((task.id, "bold"), f" {ending} Open incidents: {len(result.incidents)}.")
+            status = max(status, TrueupError.exit_status if result.failure else 0)
     if not (runs or scans or errors):
         cli.say("Nothing is ready to run. `trueup tasks` shows what waits, and why.")
     cli.emit({"runs": runs, "scans": scans, "errors": errors})

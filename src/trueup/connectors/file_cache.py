@@ -3,7 +3,7 @@
 import os
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -89,9 +89,13 @@ class FileCache:
         return found
 
 
-@cache
-def _release() -> str:
-    """A digest of the code behind the entries, so that nobody has to remember a format number."""
-    files = [*Path(graph.__file__).parent.glob("*.py"), Path(core.__file__).parent / "assets.py"]
+def digest_of_code(files: Iterable[Path]) -> str:
+    """Of the code behind a cache's entries, so that nobody has to remember a format number."""
     code = b"".join(file.read_bytes() for file in sorted(files))
     return sha256(sqlglot_version.encode() + code).hexdigest()[:16]
+
+
+@cache
+def _release() -> str:
+    tracing = Path(graph.__file__).parent.glob("*.py")
+    return digest_of_code([*tracing, Path(core.__file__).parent / "assets.py"])

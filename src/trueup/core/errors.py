@@ -61,6 +61,10 @@ class BudgetError(TrueupError):
     """A query ran past its time-out, or the budget is used up. It says nothing about the data."""
 
 
+class DailyLimitError(BudgetError):
+    """A query would go past what all of a day's scans may use."""
+
+
 class NotIsolatedError(TrueupError):
     """There is no target on which dbt could build without a risk to production."""
 

@@ -90,7 +90,7 @@ def resting_clock(lab: Lab, about: str | None = None) -> datetime | None:
     """
     if any(remembered.alive for remembered in lab.options.memory.values()):
         return None
-    used = reaching_exposures(lab.graph)  # first, in case a limit binds
+    used = reaching_exposures(lab)  # first, in case a limit binds
     every = (a for a in lab.graph.assets if lab.is_root(a) and lab.graph.children(a))
     roots = lab.roots_of(about) if about else every
     read = sorted(roots, key=lambda root: root not in used)

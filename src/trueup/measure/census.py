@@ -24,7 +24,7 @@ from trueup.measure.versions import joined, version_of
 from trueup.sql.build import Node, col, fill, lit, name
 from trueup.sql.dialects import dialect_named
 from trueup.sql.dialects.base import ROW
-from trueup.sql.time import DAY, TimeColumn
+from trueup.sql.time import DAY, FIRST_REAL_DAY, TimeColumn
 
 LARGE = 100_000  # rows; a smaller table is read whole sooner than in several queries
 WORTH_MARKING = 5_000  # rows
@@ -80,14 +80,15 @@ class _Counting:
 
     def days(self, large: bool) -> tuple[list[Row], Marks | None]:
         lab, event, engine = self.lab, self.event, dialect_named(self.lab.dialect)
-        slot, within = f"{self.asset_id} census", exp.true().unnest()
+        slot = f"{self.asset_id} census"
+        within: Node = exp.true()
         since = lab.first_day if large else date.min
         if event and large:
             within = fill("$a or $e is null", a=event.from_day(lab.first_day), e=event.node)
         if event and lab.options.cache and not lab.world.overrides:
             if self.inherited:
                 marks = replace(self.inherited, since=max(since, self.inherited.since))
-                span = (date(1971, 1, 1), _horizon(lab))
+                span = (FIRST_REAL_DAY, _horizon(lab))
                 return rows_by_day(lab, slot, marks, event, span, self._query), marks
             if large and (partitions := self._partitions()):
                 return self._of_partitions(event, partitions)
@@ -182,7 +183,7 @@ class _Counting:
 
 def _real(lab: Lab, clock: TimeColumn) -> Node:
     """Placeholder dates such as 1970 or 9999 say nothing about when a table was last written."""
-    return clock.from_day(date(1971, 1, 1), _horizon(lab))
+    return clock.from_day(FIRST_REAL_DAY, _horizon(lab))
 
 
 def _horizon(lab: Lab) -> date:

@@ -19,13 +19,10 @@ from trueup.measure.lab import Lab
 from trueup.measure.versions import is_steady, joined, version_read_by
 from trueup.measure.world import World
 from trueup.sql.build import Node, any_of, col, fill, lit
+from trueup.sql.row_wise import is_row_wise
 from trueup.sql.time import DAY, TYPED, TimeColumn
 
 _PSEUDO_COLUMNS = re.compile(r"\b_(?:partitiontime|partitiondate|table_suffix)\b")
-_ACROSS_ROWS = (
-    *(exp.AggFunc, exp.Window, exp.Group, exp.Distinct, exp.Limit, exp.Fetch),
-    *(exp.SetOperation, exp.Pivot, exp.TableSample),
-)
 
 
 @dataclass(frozen=True)
@@ -95,22 +92,6 @@ def marks_through(
     return marks.through(others) if others else None
 
 
-def is_row_wise(query: Node) -> bool:
-    named = Counter(table.name.lower() for table in query.find_all(exp.Table))
-    if query.find(*_ACROSS_ROWS) or any(
-        named[c.alias.lower()] > 1 for c in query.find_all(exp.CTE)
-    ):
-        return False
-    if any(join.method == "POSITIONAL" for join in query.find_all(exp.Join)):
-        return False
-    return all(
-        isinstance(select.parent, exp.CTE)
-        or (select.parent and isinstance(select.parent.parent, exp.From | exp.Join))
-        for select in query.find_all(exp.Select)
-        if select is not query
-    )
-
-
 def is_in_every_row(driver: str, query: Node) -> bool:
     """Whether no outer join of a row-wise query gives a row that has none of `driver` in it."""
     tables = list(query.find_all(exp.Table))
@@ -135,11 +116,14 @@ def rows_by_day(
     span: tuple[date, date],
     query: Callable[[Node], Node],
     read: Callable[[list[Row]], list[Row]] = list,
+    unbounded: Node | None = None,
 ) -> list[Row]:
     """`query` takes a condition on `clock`. `read` gives rows that may be kept, each with its day
     first. Without marks, all are measured again once anything that it reads has changed.
+
+    `unbounded` is the query for all days, where the caller has built it already.
     """
-    form = marks and lab.world.sql(query(exp.true()))
+    form = marks and lab.world.sql(unbounded or query(exp.true()))
     if not (marks and form and is_steady(form)):
         return kept_answer(lab, slot, query(clock.from_day(*span)), read)
     wanted = marks.between(*span)

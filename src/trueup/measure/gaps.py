@@ -22,7 +22,7 @@ from trueup.measure.sketches import ROWS, Cell, rows_changed, sums_and_sketches
 from trueup.measure.tables import Table, table_of
 from trueup.sql.build import Node, col, fill, name
 from trueup.sql.kinds import fold
-from trueup.sql.time import DAY
+from trueup.sql.time import DAY, FIRST_REAL_DAY
 
 FLOOR = 0.02  # of a day's rows or total
 FIRST_LOOK = 35 * DAY
@@ -63,7 +63,7 @@ def gaps_of(lab: Lab, model: str, stored: Node | None = None) -> Gaps:
         else col(c)
         for c in read
     ]
-    span = (lab.first_day if table.large else date(1971, 1, 1), last_settled(lab, model) + DAY)
+    span = (lab.first_day if table.large else FIRST_REAL_DAY, last_settled(lab, model) + DAY)
     template = """select $side, $day, $figures from (select $c from $rows as t where $w) as t
                   group by 2"""
     side = partial(fill, template, day=table.event.day(), figures=list(figures.values()), c=typed)

@@ -64,10 +64,11 @@ def _by_day(lab: Lab, probe: JoinProbe | FilterProbe, query: Callable[[Node], No
         return lab.world.rows(query(history(lab, side)))
     if side.time is None:
         return kept_rows(lab, slot, query(exp.true()))
-    driver, marks = readable(lab, side.driver) if side.driver else None, None
+    driver, marks, whole = readable(lab, side.driver) if side.driver else None, None, None
     if driver and driver.marks:
-        marks = marks_through(lab, side.timed_rows, driver.id, driver.marks, query(exp.true()))
-    return rows_by_day(lab, slot, marks, side.time, _span(lab, side), query)
+        whole = query(exp.true())
+        marks = marks_through(lab, side.timed_rows, driver.id, driver.marks, whole)
+    return rows_by_day(lab, slot, marks, side.time, _span(lab, side), query, unbounded=whole)
 
 
 def day_of(side: Side) -> Node:

@@ -14,13 +14,17 @@ def is_final(graph: Graph, id: str) -> bool:
     return graph[id].is_table and not all(reader.is_table for reader in readers)
 
 
-def reaching_exposures(graph: Graph) -> set[str]:
+def reaching_exposures(lab: Lab) -> set[str]:
     """The assets that an exposure or a hop is made from."""
-    found: set[str] = set()
-    for id in reversed(graph.assets):
-        if id in found or not graph[id].is_table:
-            found.update(graph[id].parents)
-    return found
+
+    def find() -> set[str]:
+        found: set[str] = set()
+        for id in reversed(lab.graph.assets):
+            if id in found or not lab.graph[id].is_table:
+                found.update(lab.graph[id].parents)
+        return found
+
+    return lab.once(("reaching exposures",), find)
 
 
 def final_models(lab: Lab, asset_id: str) -> list[str]:

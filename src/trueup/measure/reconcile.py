@@ -154,6 +154,12 @@ def repeats_stored_and_recomputed(lab: Lab, model: str, days: Iterable[date]) ->
     )
 
 
+def counts_and_sums(table: Table) -> list[Node]:
+    """Its rows, then each column's values, then each measure's total."""
+    figures = [fill("count(*)"), *(fill("count($c)", c=col(name)) for name in table.kinds)]
+    return figures + [fill("sum(cast($c as double))", c=col(name)) for name in table.measures]
+
+
 def whole_and_cut(lab: Lab, model: str, parent: str, day: date) -> Node | None:
     """A microbatch model's figures for a day: from all of a joined input, and from that day's.
 
@@ -174,12 +180,10 @@ def whole_and_cut(lab: Lab, model: str, parent: str, day: date) -> Node | None:
     for read in [t for t in cut.find_all(exp.Table) if asset_of(t) == parent]:
         rows = fill("select * from $t as t where $w", t=ref(parent), w=clock.on_days([day]))
         read.replace(exp.Subquery(this=rows, **{k: read.args.get(k) for k in ("alias", "joins")}))
-    figures = [fill("count(*)"), *(fill("count($c)", c=col(name)) for name in table.kinds)]
-    figures += [fill("sum(cast($c as double))", c=col(name)) for name in table.measures]
     return fill(
         """select 'whole' as version, $figures from $whole as t where $day
            union all select 'cut', $figures from $cut as t where $day order by 1 desc""",
-        figures=figures,
+        figures=counts_and_sums(table),
         whole=written,
         cut=cut,
         day=replace(table.event, business="UTC").on_days([day]),

@@ -3,10 +3,10 @@
 import io
 import pickle
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from trueup.connectors.file_cache import digest_of_code
 from trueup.measure.lab import Lab
 
 _PLAIN = {"datetime": ("date", "datetime", "timedelta", "timezone"), "decimal": ("Decimal",)}
@@ -38,7 +38,5 @@ def shelve(lab: Lab, slot: str, key: str, value: object) -> None:
 
 @cache
 def _release() -> str:
-    """A digest of the code behind the figures, so that nobody has to remember a format number."""
     home = Path(__file__).parent.parent
-    files = sorted(file for folder in _DECIDING for file in (home / folder).rglob("*.py"))
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+    return digest_of_code(file for folder in _DECIDING for file in (home / folder).rglob("*.py"))

@@ -214,10 +214,10 @@ def _inherited_marks(lab: Lab, view: Table) -> Marks | None:
     With a join they all move when the other table does, so a checksum is better where it is cheap.
     """
     parents, analysis = lab.graph[view.id].parents, lab.lineage[view.id]
-    if len(parents) > 1 and view.event and analysis.written:
+    bills = dialect_named(lab.dialect).bills_bytes
+    if bills and len(parents) > 1 and view.event and analysis.written:
         timed = analysis.outputs.get(view.event.name, Trace()).inputs
-        if dialect_named(lab.dialect).bills_bytes:
-            parents = tuple(r.asset for r in timed if is_in_every_row(r.asset, analysis.written))
+        parents = tuple(r.asset for r in timed if is_in_every_row(r.asset, analysis.written))
     definition = lab.options.cache and len(parents) == 1 and definition_of(lab, view.id)
     parent = readable(lab, parents[0]) if definition else None
     if not (definition and parent) or parent.undated or parent.strays:

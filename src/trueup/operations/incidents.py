@@ -10,6 +10,7 @@ from trueup.approve.inbox import Inbox, inbox
 from trueup.approve.incidents import IncidentView, ProposalView, view
 from trueup.approve.timeline import Moment, timeline
 from trueup.catalog.lookup import known_graph
+from trueup.catalog.monitor_readings import failed_scan
 from trueup.core.base import Frozen
 from trueup.core.incidents import (
     CLOSED,
@@ -209,12 +210,12 @@ def get_root_cause(workspace: Workspace, given: Which) -> RootCauses:
     page, more = _page(workspace, "open", given.asset, Paged(limit=5))
     with workspace.store.reading() as tx:
         found = tuple(_diagnosis(view(tx, one)) for one in page)
-        scanned = tx.last_scan()
+        scanned, failed = tx.last_scan(), failed_scan(tx)
     note = "More are open; get_incident_history lists them." if more else ""
     none = "No open incident reaches it, as of the last scan. run_quality_check measures it now."
     if not scanned:
         none = "No scan has finished yet, so nothing is known. Run `trueup scan`."
-    return RootCauses(incidents=found, note=note if found else none)
+    return RootCauses(incidents=found, note=" ".join((*failed, note if found else none)).strip())
 
 
 def _page(

@@ -15,7 +15,7 @@ from trueup.measure.findings import Finding
 from trueup.measure.lab import Lab
 from trueup.measure.probe_queries import history, matches
 from trueup.measure.probes import JoinProbe, probes_of
-from trueup.measure.reconcile import whole_and_cut
+from trueup.measure.reconcile import counts_and_sums, whole_and_cut
 from trueup.measure.tables import table_of
 from trueup.measure.wording import listed
 from trueup.repair.build_check import with_build
@@ -24,9 +24,9 @@ from trueup.repair.jinja import Source, Splice
 from trueup.repair.proof import UnsafeError
 from trueup.repair.reach import cut_inputs
 from trueup.repair.rehearsal import Stage, still_works, until_failure
-from trueup.sql.build import Node, col, fill
-
-_ACROSS_ROWS = (exp.AggFunc, exp.Window, exp.Group, exp.Distinct, exp.Limit)
+from trueup.sql.build import Node, fill
+from trueup.sql.row_wise import mixes_rows
+from trueup.sql.time import FIRST_REAL_DAY
 
 
 def read_whole(stage: Stage, finding: Finding) -> Outcome:
@@ -88,7 +88,7 @@ def is_looked_up(lab: Lab, model: str, parent: str) -> bool:
     written = lab.lineage[model].written
     assert written
     for scope in traverse_scope(written.copy()):
-        if inputs(scope) == {parent} and any(isinstance(n, _ACROSS_ROWS) for n in scope.walk()):
+        if inputs(scope) == {parent} and any(map(mixes_rows, scope.walk())):
             return False
     joins = [
         probe
@@ -110,12 +110,11 @@ def with_cut_days(lab: Lab, incident: Incident) -> Incident:
     table = table_of(lab, model) if cuts and model in lab.catalog else None
     if not (table and table.event):
         return incident
-    figures = [fill("count(*)"), *(fill("count($c)", c=col(name)) for name in table.kinds)]
-    figures += [fill("sum(cast($c as double))", c=col(name)) for name in table.measures]
+    figures = counts_and_sums(table)
     query = "select $day, $figures from $t as t where $w group by 1"
     holes = {
         "day": table.event.day(),
-        "w": table.event.from_day(lab.first_day if table.large else date(1971, 1, 1)),
+        "w": table.event.from_day(lab.first_day if table.large else FIRST_REAL_DAY),
     }
     held, given = (
         {day: row for day, *row in lab.world.rows(fill(query, figures=figures, t=rows, **holes))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from trueup.connectors.warehouses.metered import is_daily
+from trueup.connectors.warehouses.metered import DAILY_LIMITS, limit_in
 from trueup.measure.findings import Update
 from trueup.measure.wording import listed, short
 from trueup.scan.usage import Ledger
@@ -10,8 +10,12 @@ from trueup.scan.usage import Ledger
 EVERYTHING = "the warehouse"  # stands for all assets, where not even their metadata could be read
 
 
+def _is_daily(reason: str) -> bool:
+    return limit_in(reason) in DAILY_LIMITS
+
+
 def left_out(unreadable: Mapping[str, str]) -> list[str]:
-    return [asset for asset, why in unreadable.items() if is_daily(why)]
+    return [asset for asset, why in unreadable.items() if _is_daily(why)]
 
 
 def unless_cut_short(updates: list[Update], unreadable: dict[str, str]) -> list[Update]:
@@ -25,10 +29,10 @@ def unless_cut_short(updates: list[Update], unreadable: dict[str, str]) -> list[
     def is_cut_short(update: Update) -> bool:
         incident = update.incident
         of_code = incident.cause.kind == "code_change" and "recent commits" in left
-        return of_code or bool(left & incident.shows_in) or any(map(is_daily, incident.notes))
+        return of_code or bool(left & incident.shows_in) or any(map(_is_daily, incident.notes))
 
     for incident in (update.incident for update in updates if update.incident.id):
-        if why := next(filter(is_daily, incident.notes), None):
+        if why := next(filter(_is_daily, incident.notes), None):
             unreadable[f"the fix for {incident.id}"] = why
     return [update for update in updates if not (update.incident.id and is_cut_short(update))]
 

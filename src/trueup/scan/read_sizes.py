@@ -13,11 +13,11 @@ from sqlglot import exp
 
 from trueup.core.assets import Partitions
 from trueup.measure import census
-from trueup.measure.day_marks import is_row_wise
 from trueup.measure.lab import Lab
 from trueup.measure.probe_queries import PROBE_DAYS
 from trueup.measure.reconcile import RECONCILE_DAYS
 from trueup.measure.versions import state_of
+from trueup.sql.row_wise import is_row_wise
 from trueup.sql.time import DAY
 
 _VALUE = 8  # bytes

@@ -11,10 +11,10 @@ from trueup.catalog.coverage.tracing import Tracing
 from trueup.catalog.coverage.types import Summary
 from trueup.catalog.monitor_readings import record_readings, take_readings
 from trueup.catalog.table_stats import keep_measured
-from trueup.connectors.warehouses.metered import is_daily
+from trueup.connectors.warehouses.metered import limit_in
 from trueup.connectors.warehouses.registry import adapter
 from trueup.core.base import Frozen, Progress, quiet, utc_now
-from trueup.core.errors import BudgetError
+from trueup.core.errors import DailyLimitError
 from trueup.core.incidents import Incident
 from trueup.core.why import ASKED
 from trueup.detect.observe import Observation, observe
@@ -53,6 +53,7 @@ class ScanReport(Frozen):
     notes: tuple[str, ...]
     set_aside: tuple[SetAside, ...] = ()
     assets: int
+    measured: int = 0  # of those, which were judged in full
     unchanged: int = 0  # of those, which were not measured again
     queries: int
     usage: Used = Used()
@@ -62,6 +63,17 @@ class ScanReport(Frozen):
     @property
     def exit_status(self) -> int:
         return 1 if self.incidents else 3 if self.unreadable else 0
+
+    @property
+    def failure(self) -> str | None:
+        """Why it left the warehouse unwatched. What one table alone suffers from is no failure."""
+        for why in self.unreadable.values():
+            if limit_in(why) not in (None, "query_timeout"):
+                return why
+        if self.unreadable and not self.measured:
+            asset, why = next(iter(self.unreadable.items()))
+            return f"Nothing could be measured. {asset}: {why}"
+        return None
 
 
 def scan(
@@ -90,9 +102,7 @@ def scan(
             outcome = run.repair(findings, rehearse)
             saved = run.record(seen, findings, outcome, publishes)
             report = run.report(seen, findings, outcome, saved)
-        except BudgetError as error:
-            if not is_daily(str(error)):
-                raise
+        except DailyLimitError as error:
             report = _unmeasured(workspace, as_of, str(error))
         used, left = ledger.used(), tuple(left_out(report.unreadable))
         notes = (*notes, *limit_notes(ledger, left), *report.notes)
@@ -100,12 +110,11 @@ def scan(
 
 
 def _unmeasured(workspace: Workspace, as_of: datetime | None, why: str) -> ScanReport:
-    """The day's limit is spent. That is no failure, for which owners would be called."""
-    target = workspace.warehouse.identity
+    """Where the day's limit ended the scan before it could record anything."""
     with workspace.store.reading() as tx:
-        incidents = [view(tx, i) for i in tx.incidents(open_only=True) if i.target == target]
+        incidents = [view(tx, incident) for incident in _open(workspace, tx)]
     return ScanReport(
-        target=f"{workspace.project.profile.target} ({target})",
+        target=_target(workspace),
         as_of=as_of or utc_now(),
         incidents=tuple(incidents),
         resolved=(),
@@ -115,6 +124,15 @@ def _unmeasured(workspace: Workspace, as_of: datetime | None, why: str) -> ScanR
         queries=workspace.warehouse.queries,
         coverage=Summary(),
     )
+
+
+def _target(workspace: Workspace) -> str:
+    return f"{workspace.project.profile.target} ({workspace.warehouse.identity})"
+
+
+def _open(workspace: Workspace, tx: Transaction) -> list[Incident]:
+    target = workspace.warehouse.identity
+    return [incident for incident in tx.incidents(open_only=True) if incident.target == target]
 
 
 class _Outcome(NamedTuple):
@@ -159,7 +177,7 @@ class _Scan:
         def measure(assets: list[str]) -> dict[str, Observation]:
             known = self.unchanged.among(assets)
             # Where a limit binds, what people use is measured first.
-            used = reaching_exposures(self.lab.graph)
+            used = reaching_exposures(self.lab)
             rest = sorted((id for id in assets if id not in known), key=lambda id: id not in used)
             return known | self.sharing.measure(rest)
 
@@ -237,7 +255,7 @@ class _Scan:
             for sha in outcome.fixes:
                 tx.remember(for_target("commits", target), sha, "fix")
             remember_healthy(tx, lab, self.code, self.past, seen, findings, outcome.still_showing)
-            incidents = self._open(tx)
+            incidents = _open(workspace, tx)
             counts = {"open": len(incidents), "unreadable": len(self.unreadable)}
             tx.audit(ACTOR, "scan.finished", target, counts)
         if publishes and publish(workspace, workspace.compiled, lab.catalog):
@@ -255,9 +273,9 @@ class _Scan:
         earlier = [note for verdict in passed_over for note in verdict.notes]
         with workspace.store.reading() as tx:
             return ScanReport(
-                target=f"{workspace.project.profile.target} ({lab.warehouse.identity})",
+                target=_target(workspace),
                 as_of=lab.options.now,
-                incidents=tuple(view(tx, incident) for incident in self._open(tx)),
+                incidents=tuple(view(tx, incident) for incident in _open(workspace, tx)),
                 resolved=(*resolved, *(id for part in self.parts for id in part.resolved)),
                 unreadable=self.unreadable,
                 notes=(
@@ -272,12 +290,9 @@ class _Scan:
                     *outcome.set_aside,
                     *(s for v in passed_over for s in v.set_aside),
                 ),
+                measured=len(seen.memory),
                 unchanged=len(passed_over),
                 assets=len(seen.memory.keys() | seen.unreadable.keys()),
                 queries=lab.warehouse.queries + self.sharing.queries,
                 coverage=self.coverage,
             )
-
-    def _open(self, tx: Transaction) -> list[Incident]:
-        target = self.lab.warehouse.identity
-        return [incident for incident in tx.incidents(open_only=True) if incident.target == target]

@@ -16,6 +16,7 @@ TYPED: dict[str, TimeKind] = {
     "timestamptz": "timestamptz",
 }
 DAY = timedelta(days=1)
+FIRST_REAL_DAY = date(1971, 1, 1)  # earlier ones are placeholders, such as the epoch
 ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?$"
 # Only the form, without the zeros that MySQL accepts. The engine knows which days a month has.
 ISO_DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"

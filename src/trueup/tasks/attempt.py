@@ -69,8 +69,11 @@ class Attempt:
             unread = f", {len(report.unreadable)} unreadable" * bool(report.unreadable)
             outcome = f"Open incidents: {len(report.incidents)}. Assets: {report.assets}{unread}."
             with self._workspace.store.transaction() as tx:
-                close_notices(tx, SCANS, TRUEUP.name)
-                self._end(tx, "succeeded", outcome, report.exit_status)
+                if failure := report.failure:
+                    self._fail(tx, task, f"{failure} {outcome}", report.exit_status)
+                else:
+                    close_notices(tx, SCANS, TRUEUP.name)
+                    self._end(tx, "succeeded", outcome, report.exit_status)
             return report
 
     def job(self) -> Task:
@@ -181,9 +184,12 @@ class Attempt:
         else:
             if task.kind == "run" and is_under_way(tx, tx.proposal(task.subject)):
                 reason += f" It is still approved: `trueup replay {task.id}` tries again."
-            self._end(tx, "failed", reason, status)
-            if self._worker and not task.call:
-                self._escalate(tx, task, reason)
+            self._fail(tx, task, reason, status)
+
+    def _fail(self, tx: Transaction, task: Task, reason: str, exit_status: int) -> None:
+        self._end(tx, "failed", reason, exit_status)
+        if self._worker and not task.call:
+            self._escalate(tx, task, reason)
 
     def _may_retry(self, task: Task, error: Exception) -> bool:
         if task.call:

@@ -5,6 +5,7 @@ from typing import Any
 
 from trueup.catalog.coverage.types import Check, CoverageReport, Guard, Summary, summary_of
 from trueup.catalog.lookup import known_graph
+from trueup.catalog.monitor_readings import failed_scan
 from trueup.store.transaction import Transaction
 from trueup.workspace.scan_history import for_target
 from trueup.workspace.workspace import Workspace
@@ -58,8 +59,9 @@ def _last(workspace: Workspace) -> CoverageReport:
         # Reading a large project's takes half a second, so a server does it once for each scan.
         if at is None or kind not in cache or cache[kind][0] != at:
             cache[kind] = at, _report_of(tx.recall_one(kind, "last"))
+        failed = failed_scan(tx)
     report: CoverageReport = cache[kind][1]
-    return report
+    return report.but(last_scan_failed=True, notes=(*failed, *report.notes)) if failed else report
 
 
 def _report_of(stored: dict[str, Any] | None) -> CoverageReport:

@@ -22,6 +22,7 @@ from trueup.catalog.coverage.types import (
     summary_of,
 )
 from trueup.catalog.monitor_readings import Reading
+from trueup.connectors.warehouses.metered import limit_in
 from trueup.core.base import utc_now
 from trueup.core.settings import ScanSettings
 from trueup.graph.tracing import Ref
@@ -32,14 +33,6 @@ from trueup.measure.seeds import MAX_ROWS
 from trueup.measure.wording import listed, percent
 from trueup.workspace.config import Config
 
-# Only the words of a `BudgetError` are kept, and they tell which limit was reached.
-_LIMITS = {
-    "daily_gigabytes": "daily_gigabytes",
-    "daily_minutes": "daily_minutes",
-    "max_gigabytes": "max_gigabytes",
-    "query_timeout": "its time-out",
-    "budget": "query time",
-}
 _UNSEEN = ("ignored", "unreadable", "over_budget", "empty")
 _UNJUDGED = ("values_not_judged", "personal_data")
 _MOST_GUARDS = 8  # for a column, which may be made from hundreds of tested ones
@@ -237,7 +230,7 @@ class Tracing:
             yield Gap(kind="no_commit_checks", asset=id, why=why)
 
     def _unread(self, id: str, error: str) -> Gap:
-        limit = next((name for name, words in _LIMITS.items() if words in error), None)
+        limit = limit_in(error)
         if limit and (now := getattr(self._config.scan.on(self._lab.dialect), limit)):
             more = max(2 * now, getattr(ScanSettings(), limit) or 0)
             return Gap(kind="over_budget", asset=id, why=error, setting=("scan", limit, more))

@@ -122,6 +122,7 @@ class Summary(Frozen):
 
 class CoverageReport(Frozen):
     scanned_at: datetime | None  # None until a scan has finished
+    last_scan_failed: bool = False  # then a note says why
     summary: Summary
     blind_spots: tuple[BlindSpot, ...]  # those that reach the most columns first
     columns: tuple[FinalColumn, ...]  # by model, the least watched models first

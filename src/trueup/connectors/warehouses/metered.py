@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from trueup.connectors.dbt.guard import statements
-from trueup.core.errors import BudgetError, QueryError
+from trueup.core.errors import BudgetError, DailyLimitError, QueryError
 
 _QUERY = re.compile(
     r"(?:\s|\(|--[^\n]*+|(?>/\*.*?\*/))*+"
@@ -27,6 +27,13 @@ _DAY = (
     "A query would go past the {} that scans may use in a day. The count starts again at "
     "midnight UTC. To allow more, raise scan.{} in trueup.yml."
 )
+DAILY_LIMITS = ("daily_gigabytes", "daily_minutes")
+_SAYS = {
+    **{limit: f"raise scan.{limit} in" for limit in DAILY_LIMITS},
+    "max_gigabytes": "scan.max_gigabytes",
+    "query_timeout": "ran past its time-out",
+    "budget": "of query time is used up",
+}
 
 
 @dataclass
@@ -104,7 +111,7 @@ class Meter:
 
     def overdrawn(self) -> BudgetError:
         if self._used.day_bytes < self._scan:
-            return BudgetError(_DAY.format("gigabytes", "daily_gigabytes"))
+            return DailyLimitError(_DAY.format("gigabytes", "daily_gigabytes"))
         return BudgetError(
             f"A query would go past the scan budget of {self._scan / 1e9:g} GB. "
             "Raise scan.max_gigabytes in trueup.yml, or lower scan.history_days."
@@ -112,7 +119,7 @@ class Meter:
 
     def exceeded(self, allowed: float) -> BudgetError:
         if allowed < self._timeout and self._used.day_seconds < self._budget:
-            return BudgetError(_DAY.format("minutes of query time", "daily_minutes"))
+            return DailyLimitError(_DAY.format("minutes of query time", "daily_minutes"))
         if allowed < self._timeout:
             cause = f"The budget of {self._budget:g} s of query time is used up"
         else:
@@ -120,9 +127,9 @@ class Meter:
         return BudgetError(f"{cause}. Raise the limit in trueup.yml.")
 
 
-def is_daily(error: str) -> bool:
-    """Whether these words are of a refusal by the limit for a day. Only an error's are kept."""
-    return "raise scan.daily_" in error
+def limit_in(reason: str) -> str | None:
+    """The setting that stopped a query. A stored reason, or another worker's, has only words."""
+    return next((limit for limit, words in _SAYS.items() if words in reason), None)
 
 
 def require_query(sql: str) -> None:

@@ -10,12 +10,12 @@ from sqlglot.errors import SqlglotError
 
 from trueup.core.assets import Relation
 from trueup.sql.build import name, render
+from trueup.sql.row_wise import is_row_wise, mixes_rows
 
 Lookup = Callable[[Relation], bigquery.Table | None]
 
 NEEDS_FILTER = "that can be used for partition elimination"
 BLOCK = 10**9  # bytes; a sample is made of whole blocks, and a smaller table may be only one
-_ACROSS_ROWS = (exp.AggFunc, exp.Window, exp.Group, exp.Distinct, exp.Pivot)
 _LOWEST = {
     "DATE": "DATE '0001-01-01'",
     "DATETIME": "DATETIME '0001-01-01 00:00:00'",
@@ -28,7 +28,9 @@ def sampled(sql: str, lookup: Lookup) -> str:
     """`select a from t limit n` is billed for all of a, and a few blocks answer it as well."""
     for read, table, start, end in _reads(sql, lookup) if "LIMIT" in sql else ():
         select = read.parent and read.parent.parent
-        if not isinstance(select, exp.Select) or read.alias or select.find(*_ACROSS_ROWS):
+        if not isinstance(select, exp.Select) or read.alias:
+            continue
+        if any(mixes_rows(node) for node in select.walk() if node is not select.args.get("limit")):
             continue
         if {key for key, value in select.args.items() if value} == {
             "expressions",
@@ -66,7 +68,7 @@ def _passes_rows_on(read: exp.Table, table: bigquery.Table) -> bool:
     }
     cutting = {"_PARTITIONTIME", "_PARTITIONDATE", "_TABLE_SUFFIX"}
     cutting.add(((scheme and scheme.field) or "").upper())
-    return not (view.find(*_ACROSS_ROWS, exp.Join, exp.SetOperation, exp.Limit) or tested & cutting)
+    return is_row_wise(view) and not (view.find(exp.Join) or tested & cutting)
 
 
 def with_filters(sql: str, lookup: Lookup) -> str:
