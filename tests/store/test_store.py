@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from trueup.core.base import utc_now
 from trueup.core.errors import BusyError, InputError, RefusedError, UnavailableError
-from trueup.core.incidents import Cause, Incident
+from trueup.core.incidents import Cause, Incident, IncidentOutline
 from trueup.core.plans import Proposal
 from trueup.core.records import Halt
 from trueup.store import tables
@@ -36,6 +36,22 @@ def url(request):
 def store(tmp_path, url):
     with closing(Store(tmp_path, "shop", url)) as store:
         yield store
+
+
+def test_an_outline_follows_its_incident_and_an_older_store_needs_none(store):
+    cause = INCIDENT.cause.but(ruled_out=("a deploy",))
+    with store.transaction() as tx:
+        first, second = (tx.save_incident(INCIDENT.but(cause=cause)) for _ in range(2))
+        second = tx.save_incident(second.but(status="resolved", blast_radius=("b",)))
+        tx.forget("incident outlines", "1")
+        lean = IncidentOutline(**dict(second.but(cause=INCIDENT.cause)))
+        assert tx.outlines() == [IncidentOutline(**dict(first)), lean]
+        assert tx.outlines(statuses=["resolved"]) == tx.outlines(touching=["b"]) == [lean]
+        assert [one.id for one in tx.outlines(last=1, before=2)] == [first.id]
+        assert (tx.incidents(ids=[second.id]), tx.incidents(ids=[])) == ([second], [])
+        fix = tx.save_proposal(Proposal(incident=first.id, kind="code_change", title="t"))
+        other = tx.save_proposal(Proposal(incident=second.id, kind="rerun", title="code_change"))
+        assert (tx.code_changes(), tx.proposals_of([second])) == ([fix], {second.id: [other]})
 
 
 def test_records_are_numbered_and_come_back_as_saved(store):

@@ -58,9 +58,8 @@ def cite_earlier(tx: Transaction, incident: Incident) -> Incident:
         return incident
     same = [
         earlier
-        for earlier in tx.incidents()
-        if earlier.status == "resolved"
-        and earlier.id != incident.id
+        for earlier in tx.outlines(statuses=["resolved"], touching=[incident.cause.asset])
+        if earlier.id != incident.id
         and earlier.target == incident.target
         and earlier.cause.key.lower() == incident.cause.key.lower()
     ]

@@ -77,7 +77,7 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
     catalog, found = open_catalog(workspace, asset, both_forms=False)
     graph, id = catalog.graph, found.id
     scorer = load_scorer(workspace, graph, catalog.target, id)
-    related = [incident for incident in scorer.incidents if id in incident.touched]
+    related = [one for one in (*scorer.closed, *scorer.open) if id in one.touched]
     incidents = [
         IncidentInfo(
             kind=incident.cause.kind,

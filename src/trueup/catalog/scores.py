@@ -1,21 +1,24 @@
 """Two scores per table. Quality is about its data now; trust adds what stands behind it."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from trueup.catalog.lookup import graph_with_notes
 from trueup.catalog.monitor_readings import Reading, failed_scan, last_readings
 from trueup.core.assets import Asset
 from trueup.core.base import Frozen, utc_now
 from trueup.core.errors import InputError
-from trueup.core.incidents import CLOSED, NO_FAULT, OF_A_COLUMN, Incident
+from trueup.core.incidents import CLOSED, NO_FAULT, OF_A_COLUMN, Incident, IncidentOutline
 from trueup.graph.graph import Graph
 from trueup.measure.wording import listed
 from trueup.workspace.workspace import Workspace
 
 State = Literal["pass", "partial", "fail", "no_data", "not_enough_history"]
 Result = tuple[State, float, str]
+_Read = TypeVar("_Read", bound=IncidentOutline)
 
 RECORD_DAYS = 30
 _UNMEASURED = ("no_data", "not_enough_history")
@@ -72,26 +75,21 @@ class ScoresReport(Frozen):
 class Scorer:
     graph: Graph
     readings: dict[str, Reading]
-    incidents: list[Incident]
+    open: list[Incident]
+    closed: list[IncidentOutline]
 
     def __post_init__(self) -> None:
-        faults = [i for i in self.incidents if i.cause.kind not in (*NO_FAULT, "cost_jump")]
-        self._open = [i for i in faults if i.status not in CLOSED]
-        self._moves = [
-            i for i in self.incidents if i.cause.kind in NO_FAULT and i.status not in CLOSED
-        ]
+        self._open = [incident for incident in self.open if _is_a_fault(incident)]
+        self._moves = [incident for incident in self.open if incident.cause.kind in NO_FAULT]
         since = utc_now() - timedelta(days=RECORD_DAYS)
-        self._recent = [
-            i for i in faults if i.status == "resolved" and (i.updated_at or since) > since
-        ]
-        self._touching: dict[str, set[str]] = {}
-        for incident in (*self._open, *self._recent):
-            for id in incident.touched:
-                self._touching.setdefault(id, set()).add(incident.id)
+        resolved = (incident for incident in self.closed if incident.status == "resolved")
+        recent = [i for i in resolved if _is_a_fault(i) and (i.updated_at or since) > since]
+        self._open_at, self._recent_at = _by_asset(self._open), _by_asset(recent)
+        self._shown = [(s.asset, s.metric, i.id) for i in self._open for s in i.symptoms]
 
     def of(self, id: str) -> Scores:
         asset, reading = self.graph[id], self.readings.get(id)
-        reaching = self._reaching(id, self._open)
+        reaching = self._reaching(id)
         if reading is None or reading.unreadable or not reading.rows:
             why = reading and (reading.unreadable or "the table is empty")
             unseen: Result = ("no_data", 0, why or "no scan has measured it")
@@ -128,23 +126,18 @@ class Scorer:
         at = reading.at if reading else None
         return Scores(asset=id, label=asset.label, scanned_at=at, quality=quality, trust=trust)
 
-    def _reaching(self, id: str, incidents: list[Incident]) -> list[str]:
-        near = self._touching.get(id, ())
-        return [f"{i.id} ({i.cause.kind})" for i in incidents if i.id in near] if near else []
+    def _reaching(self, id: str, counts: Callable[[Incident], bool] | None = None) -> list[str]:
+        return [_named(incident) for incident in filter(counts, self._open_at.get(id, ()))]
 
     def _symptoms(self, assets: set[str]) -> list[tuple[str, str]]:
-        found = ((i.id, s) for i in self._open for s in i.symptoms if s.asset in assets)
-        return [(symptom.metric, f"{symptom.metric} in {id}") for id, symptom in found]
+        return [(metric, f"{metric} in {id}") for at, metric, id in self._shown if at in assets]
 
     def _volume(self, id: str, reading: Reading) -> Result:
         odd = [words for metric, words in self._symptoms({id}) if metric in _VOLUME]
         # A fault is often found in one table, and its symptom is not repeated for each below it.
-        wrong = [
-            incident
-            for incident in self._open
-            if incident.cause.kind in _OF_ROWS or any(d.asset == id for d in incident.damage)
-        ]
-        odd = odd or self._reaching(id, wrong)
+        odd = odd or self._reaching(
+            id, lambda i: i.cause.kind in _OF_ROWS or any(d.asset == id for d in i.damage)
+        )
         if not odd and (moved := self._moved(id, of_volume=True)):
             return moved
         if not odd and reading.history is None:
@@ -154,7 +147,7 @@ class Scorer:
     def _contents(self, id: str, reading: Reading) -> Result:
         others = _VOLUME | _LATE | {"dbt_test"}
         odd = [words for metric, words in self._symptoms({id}) if metric not in others]
-        odd = odd or self._reaching(id, [i for i in self._open if i.cause.kind in OF_A_COLUMN])
+        odd = odd or self._reaching(id, lambda i: i.cause.kind in OF_A_COLUMN)
         if not odd and (moved := self._moved(id, of_volume=False)):
             return moved
         if not odd and reading.history is None:
@@ -199,17 +192,17 @@ class Scorer:
         return _share(passed, len(ran), "dbt tests in dbt's last run passed")
 
     def _upstream(self, id: str) -> Result:
-        above = self.graph.ancestors(id)
-        faults = [f"{i.id} ({i.cause.kind})" for i in self._open if i.cause.asset in (id, *above)]
-        read = [a for a in (id, *above) if a in self.readings and not self.readings[a].unreadable]
-        if not faults and len(read) <= len(above):
-            return "no_data", 0, f"{len(above) + 1 - len(read)} of its tables were not measured"
+        line = {id, *self.graph.ancestors(id)}
+        faults = [_named(incident) for incident in self._open if incident.cause.asset in line]
+        unread = sum(a not in self.readings or bool(self.readings[a].unreadable) for a in line)
+        if unread and not faults:
+            return "no_data", 0, f"{unread} of its tables were not measured"
         return _unless(faults, "no open incident starts here or upstream")
 
     def _record(self, id: str) -> Result:
         if id not in self.readings:
             return "no_data", 0, "no scan has measured it"
-        past = self._reaching(id, [*self._recent, *self._open])
+        past = [*map(_named, self._recent_at.get(id, ())), *self._reaching(id)]
         if not past:
             return "pass", 1, f"no incident in {RECORD_DAYS} days"
         share = max(0.0, 1 - len(past) / 4)
@@ -234,19 +227,27 @@ def load_scorer(
 ) -> Scorer:
     """With `about`, it holds only the incidents that bear on that asset."""
     if target is None:
-        return Scorer(graph, {}, [])
+        return Scorer(graph, {}, [], [])
     with workspace.store.reading() as tx:
         if about:
             near = (
-                *tx.incidents(statuses=CLOSED, touching=[about], last=_MOST),
                 *tx.incidents(True, touching=[about], last=_MOST),
                 *tx.incidents(True, touching=graph.ancestors(about), showing=True, last=_MOST),
             )
             incidents = list({incident.id: incident for incident in near}.values())
         else:
-            incidents = tx.incidents()
-    incidents = [incident for incident in incidents if incident.target == target]
-    return Scorer(graph, last_readings(workspace, target), incidents)
+            incidents = tx.incidents(open_only=True)
+        closed = tx.outlines(
+            statuses=CLOSED,
+            touching=[about] if about else None,
+            last=_MOST if about else None,
+        )
+    return Scorer(
+        graph,
+        last_readings(workspace, target),
+        [incident for incident in incidents if incident.target == target],
+        [incident for incident in closed if incident.target == target],
+    )
 
 
 def scores(workspace: Workspace, asset: str | None = None) -> ScoresReport:
@@ -266,6 +267,22 @@ def scores(workspace: Workspace, asset: str | None = None) -> ScoresReport:
     unscanned = () if scorer.readings else ("Nothing is measured yet. Run `trueup scan`.",)
     with workspace.store.reading() as tx:
         return ScoresReport(scores=tuple(found), notes=(*failed_scan(tx), *notes, *unscanned))
+
+
+def _is_a_fault(incident: IncidentOutline) -> bool:
+    return not (incident.cause.kind in NO_FAULT or incident.is_about_cost)
+
+
+def _named(incident: IncidentOutline) -> str:
+    return f"{incident.id} ({incident.cause.kind})"
+
+
+def _by_asset(incidents: Iterable[_Read]) -> dict[str, list[_Read]]:
+    found = defaultdict(list)
+    for incident in incidents:
+        for id in incident.touched:
+            found[id].append(incident)
+    return found
 
 
 def _score(has_value: bool, halved: bool, *given: tuple[str, int, Result]) -> Score:

@@ -100,19 +100,27 @@ def incidents(
     closed: Annotated[bool, typer.Option("--all", help="List closed ones too.")] = False,
 ) -> None:
     """List the open incidents, or show one with its evidence."""
-    from trueup.operations.incidents import get_incident, list_incidents
+    from trueup.operations.incidents import get_incident, get_incident_history, list_incidents
 
     zone = cli.workspace.config.timezone
     if id:
         cli.emit({"incidents": [incident := cli.ask(get_incident, id=id)]})
         show_incident(cli, incident, zone, with_sql=True)
         return
-    found = cli.ask(list_incidents, WHOLE, status="all" if closed else "open").incidents[::-1]
-    cli.emit({"incidents": found})
-    for incident in found:
-        status = incident.status.replace("_", " ")
-        rest = f"{incident.cause.kind}  {incident.summary}"
-        cli.say((incident.id, "bold"), f"  {status}  ", severity_tag(incident.severity), rest)
+    wanted = "all" if closed else "open"
+    if cli.as_json:
+        cli.emit({"incidents": cli.ask(list_incidents, WHOLE, status=wanted).incidents[::-1]})
+        return
+    found = cli.ask(get_incident_history, WHOLE, status=wanted).incidents[::-1]
+    cli.say_all(
+        (
+            (one.id, "bold"),
+            f"  {one.status.replace('_', ' ')}  ",
+            severity_tag(one.severity),
+            f"{one.kind}  {one.summary}",
+        )
+        for one in found
+    )
     if not found:
         cli.say("No open incidents.")
 

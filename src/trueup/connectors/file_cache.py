@@ -3,7 +3,7 @@
 import os
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -13,6 +13,7 @@ from typing import TypeVar, cast
 from sqlglot._version import __version__ as sqlglot_version
 
 from trueup import core, graph
+from trueup.core.base import digest_of_code
 from trueup.core.errors import UnavailableError
 from trueup.core.secrets import Secrets
 
@@ -89,13 +90,7 @@ class FileCache:
         return found
 
 
-def digest_of_code(files: Iterable[Path]) -> str:
-    """Of the code behind a cache's entries, so that nobody has to remember a format number."""
-    code = b"".join(file.read_bytes() for file in sorted(files))
-    return sha256(sqlglot_version.encode() + code).hexdigest()[:16]
-
-
 @cache
 def _release() -> str:
     tracing = Path(graph.__file__).parent.glob("*.py")
-    return digest_of_code([*tracing, Path(core.__file__).parent / "assets.py"])
+    return sqlglot_version + digest_of_code([*tracing, Path(core.__file__).parent / "assets.py"])

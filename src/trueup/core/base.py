@@ -1,8 +1,9 @@
 """The base class of the frozen types, digests and the clock."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Self
 
 import rfc8785
@@ -22,6 +23,11 @@ class Frozen(BaseModel):
 def digest(value: Any) -> str:
     """SHA-256 of a JSON value in canonical form, so that key order and spacing do not count."""
     return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+
+
+def digest_of_code(files: Iterable[Path]) -> str:
+    """Of the code behind a cache's entries, so that nobody has to remember a format number."""
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:16]
 
 
 def utc_now() -> datetime:

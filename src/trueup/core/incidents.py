@@ -240,26 +240,16 @@ class ContractVerdict(Frozen):
         ]
 
 
-class Incident(Frozen):
+class IncidentOutline(Frozen):
+    """The little of an incident that is needed to go through thousands."""
+
     id: str = ""  # INC-n, given by the store
     status: IncidentStatus = "open"
     summary: str
     severity: Severity | None = None  # as of the last scan; None if an older release opened it
-    severity_reason: str = ""
     symptoms: tuple[Symptom, ...]
     cause: Cause
-    days: tuple[date, ...] = ()
-    damage: tuple[Damage, ...] = ()
     blast_radius: tuple[str, ...] = ()
-    affected: tuple[Affected, ...] = ()
-    notes: tuple[str, ...] = ()  # such as why no fix is offered
-    happenings: tuple[Happening, ...] = ()
-    missing_evidence: tuple[str, ...] = ()  # for each connection that could not be read, why
-    domains: tuple[str, ...] = ()  # those that hold its cause or what it reaches
-    charts: tuple[Chart, ...] = ()  # the most telling first
-    withheld: tuple[Withheld, ...] = ()
-    repeats: Precedent | None = None
-    contracts: tuple[ContractVerdict, ...] = ()
     target: str = ""
     opened_at: datetime | None = None
     updated_at: datetime | None = None
@@ -271,6 +261,29 @@ class Incident(Frozen):
         return self.cause.kind == "cost_jump"
 
     @property
+    def shows_in(self) -> set[str]:
+        return {self.cause.asset, *(symptom.asset for symptom in self.symptoms)}
+
+    @property
+    def touched(self) -> set[str]:
+        return self.shows_in.union(self.blast_radius)
+
+
+class Incident(IncidentOutline):
+    severity_reason: str = ""
+    days: tuple[date, ...] = ()
+    damage: tuple[Damage, ...] = ()
+    affected: tuple[Affected, ...] = ()
+    notes: tuple[str, ...] = ()  # such as why no fix is offered
+    happenings: tuple[Happening, ...] = ()
+    missing_evidence: tuple[str, ...] = ()  # for each connection that could not be read, why
+    domains: tuple[str, ...] = ()  # those that hold its cause or what it reaches
+    charts: tuple[Chart, ...] = ()  # the most telling first
+    withheld: tuple[Withheld, ...] = ()
+    repeats: Precedent | None = None
+    contracts: tuple[ContractVerdict, ...] = ()
+
+    @property
     def is_accepted(self) -> bool:
         return (self.resolution or "").startswith(ACCEPTED)
 
@@ -278,14 +291,6 @@ class Incident(Frozen):
         """Whether it is a result of dbt's that this incident has among its own symptoms."""
         shown = [(s.monitor, s.reported_at) for s in self.symptoms]
         return bool(symptom.reported_at) and (symptom.monitor, symptom.reported_at) in shown
-
-    @property
-    def shows_in(self) -> set[str]:
-        return {self.cause.asset, *(symptom.asset for symptom in self.symptoms)}
-
-    @property
-    def touched(self) -> set[str]:
-        return self.shows_in.union(self.blast_radius)
 
 
 DRIFTS = ("input_drift", "input_null_rate")  # the symptoms' metrics

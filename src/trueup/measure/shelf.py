@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from trueup.connectors.file_cache import digest_of_code
+from trueup.core.base import digest_of_code
 from trueup.measure.lab import Lab
 
 _PLAIN = {"datetime": ("date", "datetime", "timedelta", "timezone"), "decimal": ("Decimal",)}

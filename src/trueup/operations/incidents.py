@@ -1,7 +1,8 @@
 """Operations that read, dismiss and reopen incidents."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -18,7 +19,7 @@ from trueup.core.incidents import (
     Cause,
     ContractVerdict,
     Damage,
-    Incident,
+    IncidentOutline,
     IncidentStatus,
     Precedent,
     Severity,
@@ -36,12 +37,14 @@ from trueup.operations.declare import (
     newest_first,
     operation,
 )
+from trueup.store.transaction import Transaction
 from trueup.workspace.workspace import Workspace
 
 Status = Annotated[
     Literal[IncidentStatus, "closed", "all"],
     Field(description="Here `open` is every incident that is not closed."),
 ]
+Read = TypeVar("Read", bound=IncidentOutline)
 
 _MOST = 50  # entries of any list in a tool's answer
 _LONGEST = 6_000  # characters of SQL or of a diff there
@@ -60,7 +63,7 @@ class Incidents(Page):
 @operation("GET /incidents")
 def list_incidents(workspace: Workspace, given: Listing) -> Incidents:
     """Incidents, newest first. By default, those that are not closed."""
-    page, cursor = _page(workspace, given.status, given.asset, given)
+    page, cursor = _page(workspace, Transaction.incidents, given.status, given.asset, given)
     with workspace.store.reading() as tx:
         return Incidents(incidents=tuple(view(tx, one) for one in page), next_cursor=cursor)
 
@@ -152,7 +155,7 @@ class Briefs(Page):
 @operation("GET /history", tool=True)
 def get_incident_history(workspace: Workspace, given: History) -> Briefs:
     """Open and closed incidents in brief, newest first. With `asset`, those that touched it."""
-    page, cursor = _page(workspace, given.status, given.asset, given)
+    page, cursor = _page(workspace, Transaction.outlines, given.status, given.asset, given)
     return Briefs(incidents=tuple(map(_brief, page)), next_cursor=cursor)
 
 
@@ -207,7 +210,7 @@ def get_root_cause(workspace: Workspace, given: Which) -> RootCauses:
     if given.incident:
         [incident] = incidents.incidents(workspace, given.incident)
         return RootCauses(incidents=(_diagnosis(incident),), note="")
-    page, more = _page(workspace, "open", given.asset, Paged(limit=5))
+    page, more = _page(workspace, Transaction.incidents, "open", given.asset, Paged(limit=5))
     with workspace.store.reading() as tx:
         found = tuple(_diagnosis(view(tx, one)) for one in page)
         scanned, failed = tx.last_scan(), failed_scan(tx)
@@ -219,11 +222,16 @@ def get_root_cause(workspace: Workspace, given: Which) -> RootCauses:
 
 
 def _page(
-    workspace: Workspace, status: str, asset: str | None, given: Paged
-) -> tuple[tuple[Incident, ...], int | None]:
+    workspace: Workspace,
+    read: Callable[..., list[Read]],
+    status: str,
+    asset: str | None,
+    given: Paged,
+) -> tuple[tuple[Read, ...], int | None]:
     touching = [known_graph(workspace).resolve(asset).id] if asset else None
     with workspace.store.reading() as tx:
-        found = tx.incidents(
+        found = read(
+            tx,
             statuses=_STATUSES.get(status, (status,)),
             touching=touching,
             last=given.limit + 1,
@@ -232,7 +240,7 @@ def _page(
     return newest_first(found, given.limit)
 
 
-def _brief(incident: Incident) -> Brief:
+def _brief(incident: IncidentOutline) -> Brief:
     known = dict(incident) | dict(incident.cause)
     return Brief(**{name: known[name] for name in Brief.model_fields})
 

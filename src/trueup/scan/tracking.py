@@ -41,6 +41,7 @@ _STALE = (
     "The summary and the damage are from when the fault was found. That no longer shows, and the "
     "rerun covers what the stored models still have wrong."
 )
+_MENDED_IN_CODE = ("unit_change", "time_shift", "null_surge", "wrong_values")
 _Planner = Callable[[Lab, ProjectCode, ExternalActivity, Incident, str], Outcome]
 
 
@@ -58,16 +59,19 @@ class Tracker:
 
     def is_mended(self, finding: Finding) -> bool:
         """The source is as odd as it was, and the fix that was merged for it is still in place."""
-        return finding.cause.since is not None and any(
-            incident.cause.key == finding.cause.key
-            and incident.cause.since == finding.cause.since
-            and incident.cause.slice == finding.cause.slice
-            and finding.cause.kind in ("unit_change", "time_shift", "null_surge", "wrong_values")
-            and any(self._is_written(p) for p in self.past.proposals[incident.id])
-            # A clock is measured on days that it has changed in part, so its size says little.
-            and (finding.cause.kind == "time_shift" or not has_grown(finding.symptoms[0], incident))
-            for incident in self.past.incidents
-        )
+        cause, target = finding.cause, self.lab.warehouse.identity
+        if cause.since is None or cause.kind not in _MENDED_IN_CODE:
+            return False
+        with self.workspace.store.reading() as tx:
+            proposals = tx.proposals_of(
+                incident
+                for incident in tx.incidents(touching=[cause.asset], showing=True)
+                if (incident.target, incident.cause.key) == (target, cause.key)
+                and (incident.cause.since, incident.cause.slice) == (cause.since, cause.slice)
+                # A clock is measured on days that it has changed in part, so its size says little.
+                and (cause.kind == "time_shift" or not has_grown(finding.symptoms[0], incident))
+            )
+        return any(self._is_written(one) for offered in proposals.values() for one in offered)
 
     def is_fixed(self, finding: Finding, incident: Incident) -> bool:
         """The fix is in, and all that is left is a test of the source, which no model can mend."""

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, select
 
 from trueup.core import states
 from trueup.core.base import utc_now
-from trueup.core.incidents import OPEN, Incident
+from trueup.core.incidents import OPEN, Incident, IncidentOutline
 from trueup.core.notes_and_facts import Fact, Note
 from trueup.core.plans import UNDO_BEGUN, Proposal
 from trueup.core.records import AuditEntry, Execution, Grant, Halt, SignedReceipt
@@ -34,6 +34,7 @@ _EXECUTION = Kind(Execution, tables.executions, "RUN", "run")
 _RECEIPT = Kind(SignedReceipt, tables.receipts, "RCP", "receipt", "`trueup receipts` lists them.")
 _NOTE = Kind(Note, tables.notes, "NTE", "note")
 _FACT = Kind(Fact, tables.facts, "FCT", "fact", "`trueup facts` lists them.")
+_OUTLINES = "incident outlines"
 _REMEMBER = tables.memory.insert()
 _FORGET = tables.memory.delete().where(*(c == bindparam(c.name) for c in tables.memory.primary_key))
 
@@ -52,18 +53,47 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
         statuses: Collection[str] = (),
         touching: Collection[str] | None = None,
         showing: bool = False,
+        ids: Iterable[str] | None = None,
         last: int | None = None,
         before: int | None = None,
     ) -> list[Incident]:
         """With `showing`, an incident that only reaches the assets in `touching` is left out."""
+        wanted = self._incidents_where(OPEN if open_only else statuses, touching, showing)
+        if ids is not None:
+            wanted.append(tables.incidents.c.number.in_(list(map(number_of, ids))))
+        return self._all(_INCIDENT, *wanted, last=last, before=before)
+
+    def outlines(
+        self,
+        *,
+        statuses: Collection[str] = (),
+        touching: Collection[str] | None = None,
+        last: int | None = None,
+        before: int | None = None,
+    ) -> list[IncidentOutline]:
+        """Oldest first. An incident that an older release saved has none, and is read whole."""
+        own, kept = tables.incidents.c, tables.memory.c
+        same = (kept.project == own.project) & (kept.key == cast(own.number, Text))
+        query = (
+            select(func.coalesce(kept.value, own.body))
+            .select_from(tables.incidents.outerjoin(tables.memory, same & (kept.kind == _OUTLINES)))
+            .where(own.project == self.project, *self._incidents_where(statuses, touching))
+            .order_by(own.number.desc())
+            .limit(last)
+        )
+        rows = self._run(query.where(own.number < before) if before else query)
+        return [IncidentOutline.model_validate(json.loads(row[0])) for row in rows][::-1]
+
+    def _incidents_where(
+        self, statuses: Collection[str], touching: Collection[str] | None, showing: bool = False
+    ) -> list[ColumnElement[bool]]:
         columns, touches = tables.incidents.c, tables.touches.c
-        statuses = OPEN if open_only else statuses
-        wanted = [columns.status.in_(statuses)] if statuses else []
+        wanted: list[ColumnElement[bool]] = [columns.status.in_(statuses)] if statuses else []
         if touching is not None:
             near = select(touches.number).filter_by(project=self.project)
             near = near.filter_by(shows=1) if showing else near
             wanted.append(columns.number.in_(near.where(touches.asset.in_(touching))))
-        return self._all(_INCIDENT, *wanted, last=last, before=before)
+        return wanted
 
     def open_incidents_by_asset(self, assets: Collection[str]) -> dict[str, int]:
         touches, incidents = tables.touches.c, tables.incidents.c
@@ -93,6 +123,10 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
         dated = incident.but(opened_at=incident.opened_at or now, updated_at=now)
         incident = self._save(_INCIDENT, dated)
         self._moved("incident", incident.id, old.status if old else None, incident.status)
+        outline = IncidentOutline(**dict(incident)).model_dump(
+            mode="json", exclude={"cause": {"evidence", "ruled_out"}}, exclude_defaults=True
+        )
+        self.remember(_OUTLINES, str(number_of(incident.id)), outline)
         shown = incident.shows_in
         if not old or (old.touched, old.shows_in) != (incident.touched, shown):
             key = {"project": self.project, "number": number_of(incident.id)}
@@ -107,10 +141,14 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
     def proposals_of(self, incidents: Iterable[Incident]) -> dict[str, list[Proposal]]:
         """For many incidents, in one query."""
         found: dict[str, list[Proposal]] = {incident.id: [] for incident in incidents}
-        for proposal in self._all(_PROPOSAL) if found else ():
-            if proposal.incident in found:
-                found[proposal.incident].append(proposal)
+        for proposal in self._all(_PROPOSAL, tables.proposals.c.incident.in_(list(found))):
+            found[proposal.incident].append(proposal)
         return found
+
+    def code_changes(self) -> list[Proposal]:
+        """The kind has no column, so its word spares most of the others the parsing."""
+        found = self._all(_PROPOSAL, tables.proposals.c.body.contains('"code_change"'))
+        return [proposal for proposal in found if proposal.kind == "code_change"]
 
     def were_run(self) -> list[str]:
         """The ids of the proposals that have an execution, oldest first."""

@@ -1,6 +1,6 @@
 """Gives the stages the project's code and commits, from dbt and git."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -28,10 +28,10 @@ class ProjectCode:
         workspace: Workspace,
         now: datetime,
         judged: Mapping[str, str] | None = None,
-        fixes: Sequence[Sequence[Edit]] = (),
+        fixes: Callable[[], Sequence[Sequence[Edit]]] = tuple,
     ) -> None:
         """`judged` marks commits: `cleared` by a scan, `accepted` by an owner, a `fix`, or the
-        cause of an `open` incident. `fixes` are the code changes proposed so far, newest first.
+        cause of an `open` incident. `fixes` gives the code changes proposed so far, newest first.
         """
         self._workspace = workspace
         self.now = now
@@ -148,7 +148,7 @@ class ProjectCode:
             return holds_fix(edit, now) and not holds_fix(edit, was)
 
         found: dict[str, Edit] = {}
-        for edits in (edits for edits in self._fixes if any(map(arrives, edits))):
+        for edits in (edits for edits in self._fixes() if any(map(arrives, edits))):
             for edit in (edit for edit in edits if edit.path in commit.paths):
                 found.setdefault(edit.path, edit)
         return tuple(found.values())

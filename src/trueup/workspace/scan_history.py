@@ -1,14 +1,16 @@
 """Loads what earlier scans left, and opens a `Lab` with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import cache, partial
 from typing import Any
 
 from trueup.connectors.file_cache import FileCache
 from trueup.core.assets import RunResult
 from trueup.core.base import utc_now
 from trueup.core.errors import InputError
-from trueup.core.incidents import CLOSED, OF_ANY_AGE, Incident
+from trueup.core.incidents import CLOSED, OF_ANY_AGE, Incident, IncidentOutline
 from trueup.core.plans import Edit, OpenPull, Proposal, WriteFiles
 from trueup.core.series import Posted
 from trueup.graph.graph import Graph
@@ -25,13 +27,16 @@ _REPORTED = ("dbt_test", "dbt_freshness", "run_error", "run_skipped")
 class ScanHistory:
     """What the store holds about one warehouse. Another target has a past of its own."""
 
-    incidents: list[Incident] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)  # those that are open or quiet
     proposals: dict[str, list[Proposal]] = field(default_factory=dict)
     assets: dict[str, Any] = field(default_factory=dict)
     commits: dict[str, str] = field(default_factory=dict)
     accepted: dict[str, list[str]] = field(default_factory=dict)
     dismissed: dict[str, str] = field(default_factory=dict)  # ids of those whose fault still shows
     posted: list[Posted] = field(default_factory=list)
+    resolved: list[IncidentOutline] = field(default_factory=list)
+    # The code changes that were proposed, newest first. Only a commit under suspicion needs them.
+    fixes: Callable[[], list[list[Edit]]] = field(default=list, compare=False)
 
     @property
     def open(self) -> list[Incident]:
@@ -48,12 +53,6 @@ class ScanHistory:
     def judged(self) -> dict[str, str]:
         return self.commits | {i.cause.commit: "open" for i in self.open if i.cause.commit}
 
-    @property
-    def fixes(self) -> list[list[Edit]]:
-        """The code changes that were proposed, newest first."""
-        every = [p for proposals in self.proposals.values() for p in proposals]
-        return [edits_of(p) for p in reversed(every) if p.kind == "code_change"]
-
 
 def edits_of(proposal: Proposal) -> list[Edit]:
     steps = proposal.plan.steps if proposal.plan else ()
@@ -69,14 +68,24 @@ def for_target(kind: str, target: str) -> str:
 def load_history(workspace: Workspace) -> ScanHistory:
     target = workspace.warehouse.identity
     with workspace.store.transaction() as tx:
-        incidents = [incident for incident in tx.incidents() if incident.target == target]
         kinds = ("assets", "commits", "accepted", "dismissed")
+        kept = {kind: tx.recall(for_target(kind, target)) for kind in kinds}
+        quiet = tx.incidents(statuses=["dismissed"], ids=kept["dismissed"].values())
+        incidents = [i for i in (*quiet, *tx.incidents(open_only=True)) if i.target == target]
         return ScanHistory(
             incidents,
             tx.proposals_of(incidents),
             posted=tx.metrics(),
-            **{kind: tx.recall(for_target(kind, target)) for kind in kinds},
+            resolved=[i for i in tx.outlines(statuses=["resolved"]) if i.target == target],
+            fixes=cache(partial(_fixes, workspace, target)),
+            **kept,
         )
+
+
+def _fixes(workspace: Workspace, target: str) -> list[list[Edit]]:
+    with workspace.store.reading() as tx:
+        own = {incident.id for incident in tx.outlines() if incident.target == target}
+        return [edits_of(p) for p in reversed(tx.code_changes()) if p.incident in own]
 
 
 def open_lab(
@@ -128,7 +137,7 @@ def open_lab(
 def closed_days(past: ScanHistory) -> dict[tuple[str, str, str | None], frozenset[date]]:
     """A resolved fault's rows may stay in a source too, once the models cope with them."""
     days: dict[tuple[str, str, str | None], frozenset[date]] = {}
-    resolved = (s for i in past.incidents if i.status == "resolved" for s in i.symptoms)
+    resolved = (s for i in past.resolved for s in i.symptoms)
     dismissed = (s for incident in past.quiet for s in incident.symptoms)
     for symptom in (*dismissed, *(s for s in resolved if s.metric.endswith(("_rate", "_value")))):
         part = None if symptom.metric == "typical_value" else symptom.subject
@@ -140,7 +149,7 @@ def closed_days(past: ScanHistory) -> dict[tuple[str, str, str | None], frozense
 def _results(workspace: Workspace, past: ScanHistory) -> list[RunResult]:
     """dbt's last results, less the failures that a resolved incident has shown."""
     handled: dict[str, datetime] = {}
-    for incident in (i for i in past.incidents if i.status == "resolved" and i.updated_at):
+    for incident in (i for i in past.resolved if i.updated_at):
         for symptom in (s for s in incident.symptoms if s.metric in _REPORTED):
             node = (symptom.subject if symptom.metric == "dbt_test" else symptom.asset) or ""
             if at := symptom.reported_at or incident.updated_at:

@@ -10,7 +10,6 @@ from sqlglot.errors import SqlglotError
 from trueup.core.access import Identity
 from trueup.core.base import Frozen, Scalar, utc_now
 from trueup.core.errors import InputError, QueryError, RefusedError, suggest
-from trueup.core.incidents import CLOSED
 from trueup.core.text import counted
 from trueup.features.metrics.query import periods
 from trueup.features.metrics.query.build import WITHHELD, Query
@@ -306,13 +305,12 @@ def _laid_out(sql: str, dialect: str) -> str:
 def _caveats(workspace: Workspace, lab: Lab, assets: set[str]) -> tuple[str, ...]:
     """An incident's summary can quote labels from the data, so only its kind of cause is given."""
     with workspace.store.reading() as tx:
-        facts, incidents = tx.facts(), tx.incidents()
+        facts, incidents = tx.facts(), tx.incidents(open_only=True)
     found = [
         f"{incident.id} is open and reaches {', '.join(map(lab.label, sorted(reached)))} "
         f"({incident.cause.kind.replace('_', ' ')}), so the answer may be wrong."
         for incident in incidents
-        if incident.status not in CLOSED
-        and incident.target == lab.warehouse.identity
+        if incident.target == lab.warehouse.identity
         and not incident.is_about_cost
         and (reached := assets & incident.touched)
     ]

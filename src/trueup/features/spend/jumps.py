@@ -204,7 +204,9 @@ def follow_jumps(
     graph, target, now = workspace.graph, history.warehouse.identity, ledger.cursor.at
     watch = Watch(ledger.days, history.day_of(now - history.latency) - DAY, history.settings, unit)
     with workspace.store.reading() as tx:
-        past = [i for i in tx.incidents() if i.target == target and i.is_about_cost]
+        past = tx.incidents(
+            ids=[i.id for i in tx.outlines() if i.target == target and i.is_about_cost]
+        )
         accepted = tx.recall(for_target("accepted", target))
     still = {incident.cause.asset: incident for incident in past if incident.status not in CLOSED}
     dismissed = {
