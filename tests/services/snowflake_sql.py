@@ -52,6 +52,9 @@ def translated(tree, login):
             signed = sqlglot.parse_one("cast(hash(cast(:row as text)) / 2 as bigint)")
             signed.find(exp.Placeholder).replace(row)
             node.replace(signed)
+        elif isinstance(node, exp.ToNumber) and set(node.text("format")) == {"X"}:
+            digits = exp.DPipe(this=exp.convert("0x"), expression=node.this)
+            node.replace(exp.cast(digits, "bigint"))
         elif isinstance(node, exp.UnixToTime) and node.args.get("scale") == exp.UnixToTime.MICROS:
             node.replace(exp.Anonymous(this="to_timestamp", expressions=[node.this / 1e6]))
     return tree

@@ -7,6 +7,7 @@ its `keep`. All of it goes into `<dialect>/<name of the function>.sql`.
 from datetime import UTC, date, datetime
 
 from checks.bench import Files
+from review.diffs import diff_of
 
 from trueup.core.assets import Asset, Hook
 from trueup.core.checks import DeclaredCheck
@@ -196,3 +197,11 @@ def replay(warehouse):
     warehouse.sent.clear()
     (finding,) = investigate(lab, Files(), symptoms).findings
     assert finding.corrections
+
+
+@case
+def data_diff(warehouse):
+    """Of a review whose branch rounds an amount. Both versions are plain SQL on every engine."""
+    query = "select order_id, status, {} as amount, ordered_at from raw.orders"
+    found = diff_of(warehouse, query.format("amount"), query.format("round(amount, -1)"), NOW)
+    assert found.key == ("order_id",) and [*found.moves] == ["Sum", "status", "ordered_at"]

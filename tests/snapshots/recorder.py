@@ -18,6 +18,7 @@ from trueup.sql.kinds import kind_of
 
 # Methods of a dialect that call the engine's own functions. DuckDB answers with its version.
 NATIVE = ("value_hash", "quick_hash", "row_hash", "steady_text", "current_role", "text_forms")
+NATIVE += ("compared_text",)
 # Where a catalogue's name for a type is not sqlglot's.
 _SPARK = {"TIMESTAMP WITH TIME ZONE": "timestamp"}
 TYPES = {

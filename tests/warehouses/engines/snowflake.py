@@ -15,10 +15,6 @@ class Engine(Harness):
     )
     types = {"timestamptz": "timestamp_tz", "timestamp": "timestamp_ntz"}
     faults = ("keys turn lower case",)
-    gaps = dict.fromkeys(
-        ("one_changed_cell", "a_float_rounded"),
-        "fakesnow's TO_NUMBER lacks the hexadecimal format.",
-    )
 
     def output(self):
         return {

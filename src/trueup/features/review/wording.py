@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from trueup.core.text import counted
 from trueup.features.review.review import Review
 from trueup.features.review.types import Comparison, Diff, EditedLine, Move, Remark
 from trueup.measure.wording import listed, short
@@ -15,13 +16,13 @@ def headline(report: Review) -> str:
     said = []
     if changed := len(report.diffs or report.numbers):
         is_meant = bool(report.diffs) and all(diff.acknowledged for diff in report.diffs)
-        said.append(f"numbers change in {_models(changed)}" + " (acknowledged)" * is_meant)
+        said.append(f"numbers change in {counted(changed, 'model')}" + " (acknowledged)" * is_meant)
     if reshaped := sum(one.verdict == "columns_change" for one in every):
-        said.append(f"columns are removed or retyped in {_models(reshaped)}")
+        said.append(f"columns are removed or retyped in {counted(reshaped, 'model')}")
     if unstable := sum(one.unstable_rows or one.became_unstable for one in every):
-        said.append(f"unstable results in {_models(unstable)}")
+        said.append(f"unstable results in {counted(unstable, 'model')}")
     if unchecked := sum(one.verdict == "not_compared" for one in every):
-        said.append(f"{_models(unchecked)} not compared")
+        said.append(f"{counted(unchecked, 'model')} not compared")
     if report.unseen:
         said.append("changes to packages or settings not compared")
     if not said:
@@ -34,12 +35,8 @@ def headline(report: Review) -> str:
         words += ", apart from unstable columns" * (report.verdict == "unstable")
         said.append("not compared" if report.verdict == "not_compared" else words)
     if gone := sum(o.change == "removed" and o.asset.startswith("model.") for o in report.lineage):
-        said.append(f"{_models(gone)} removed")
+        said.append(f"{counted(gone, 'model')} removed")
     return ", ".join(said + ["unit tests not run"] * bool(report.untested))
-
-
-def _models(count: int) -> str:
-    return f"{count} model{'s' * (count > 1)}"
 
 
 def remarks_on(comparisons: Sequence[Comparison]) -> list[str]:
@@ -62,7 +59,7 @@ def counts(diff: Diff) -> str:
     each = {"changed": diff.changed, "added": diff.added, "removed": diff.removed}
     said = listed(f"{count:,} {what}" for what, count in each.items() if count)
     by = f"paired by {listed(diff.key)}" if diff.key else "with no key"
-    rows = f"{diff.rows_before:,} row{'s' * (diff.rows_before != 1)}"
+    rows = counted(diff.rows_before, "row")
     return f"{rows}, {by}: {said}." + " The author has acknowledged it." * diff.acknowledged
 
 
@@ -89,13 +86,19 @@ def shift(move: Move) -> str:
     if not move.before:
         return "new"
     sign = "+" if move.after > move.before else "-"
-    return f"{sign}{move.share:.1%}" if move.share >= 0.0005 else f"{sign}0.0%"
+    return f"{sign}{move.share:.1%}" if move.share >= 0.0005 else "under 0.1%"
 
 
 def bar(value: float, among: Sequence[Move]) -> float:
     """Its length, in percent of the longest."""
     longest = max(abs(end) for move in among for end in (move.before, move.after))
     return round(100 * abs(value) / longest, 1) if longest else 0
+
+
+def has_bars(moves: Sequence[Move]) -> bool:
+    """A length shows no sign."""
+    ends = [end for move in moves for end in (move.before, move.after)]
+    return not min(ends) < 0 < max(ends)
 
 
 def place(one: EditedLine | Remark) -> str:

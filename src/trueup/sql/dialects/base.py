@@ -1,5 +1,6 @@
 """What an engine can differ in, with the answers that most engines give."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -13,6 +14,9 @@ from trueup.sql.kinds import Kind
 
 ROW = "trueup_row"  # the alias of the rows that are hashed
 Rules = Mapping[type[Node], Callable[[Any], Node]]
+
+# A model's own SQL stands in our trees as text. Writing for Snowflake would print it each time.
+logging.getLogger("sqlglot").addFilter(lambda log: "Cannot traverse scope" not in str(log.msg))
 
 
 class Dialect:
@@ -79,6 +83,10 @@ class Dialect:
     def exact_text(self, column: Column) -> Node:
         """Text that differs whenever the column's values do."""
         return fill("cast($c as text)", c=col(column.name, ROW))
+
+    def compared_text(self, column: Column) -> Node:
+        """Text that is equal just when two queries' values are, and that rows can be grouped by."""
+        return self.exact_text(column)
 
     def row_hash(self, columns: Sequence[Column]) -> Node:
         """Depends on every value of a row of `ROW`. Lengths keep neighbouring values apart."""

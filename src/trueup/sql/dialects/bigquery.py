@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from trueup.core.assets import Column, Relation
-from trueup.sql.build import Node, fill, is_ours, lit, name
+from trueup.sql.build import Node, col, fill, is_ours, lit, name
 from trueup.sql.dialects.base import ROW, Dialect
 from trueup.sql.dialects.calls import call
+from trueup.sql.kinds import kind_of
 
 _QUANTILES = 1000
 _EXACT_UP_TO = 2000  # values in a quantile; more would cost memory for each group
@@ -119,6 +120,12 @@ class BigQuery(Dialect):
 
     def value_hash(self, text: Node) -> Node:
         return fill("$h % 1000003", h=call("FARM_FINGERPRINT", text))
+
+    def exact_text(self, column: Column) -> Node:
+        """Arrays, structs, JSON and shapes cannot be cast to text, and bytes only if UTF-8."""
+        if kind_of(column.type, self.name) == "other":
+            return call("TO_JSON_STRING", col(column.name, ROW))
+        return super().exact_text(column)
 
     def row_hash(self, columns: Sequence[Column]) -> Node:
         """A sum of INT64s would overflow."""

@@ -344,6 +344,12 @@ class MySQL(Dialect):
         timed = type_name.startswith(("datetime", "timestamp"))
         return _exact(fill("cast($v as timestamp)", v=value) if timed else value)
 
+    def compared_text(self, column: Column) -> Node:
+        """Hashed, as `=` ignores trailing spaces and a sort reads only the start of long text."""
+        if column.type.startswith(("datetime", "timestamp")):
+            return self.steady_text(col(column.name, ROW), column.type)
+        return _exact(call("MD5", self.exact_text(column)))
+
     def list_tables(self, near: Relation | None, skipped: Sequence[str]) -> Node:
         query = """select null, table_schema, table_name from information_schema.tables
                    where lower(table_schema) not in ($skipped) order by 2, 3 limit 1000"""

@@ -103,6 +103,17 @@ class Snowflake(Dialect):
     def value_hash(self, text: Node) -> Node:
         return fill("case when $v is not null then $h % 1000003 end", v=text, h=call("HASH", text))
 
+    def exact_text(self, column: Column) -> Node:
+        value: Node = col(column.name, ROW)
+        type_name = column.type.lower()
+        if type_name.startswith("timestamp"):  # its text stops at milliseconds by default
+            value = call("DATE_PART", exp.var("EPOCH_MICROSECOND"), value)
+        elif type_name.startswith(("array", "map", "object")):  # a typed one has no text
+            value = call("TO_JSON", exp.cast(value, "variant"))
+        elif type_name.startswith("geo"):
+            value = call("ST_ASWKT", value)
+        return fill("cast($v as text)", v=value)
+
     def row_hash(self, columns: Sequence[Column]) -> Node:
         """Of the values themselves, since their text depends on the session's formats."""
         return call("HASH", *(col(column.name, ROW) for column in columns))

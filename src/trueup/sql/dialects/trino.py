@@ -13,6 +13,7 @@ from trueup.sql.dialects.replacing import Replacement, merged
 from trueup.sql.kinds import kind_of
 
 _EXACT_UP_TO = 2000  # values in a quantile; more would cost memory for each group
+_NOT_IN_JSON = r"(with time zone|\btime\(\d+\)|varbinary|uuid|ipaddress)[,)]"
 _TYPES = exp.DataType.Type
 
 
@@ -126,11 +127,10 @@ class Trino(Dialect):
         value = col(column.name, ROW)
         if column.type == "varbinary":
             return call("to_hex", value)
-        if column.type == "json":
-            return call("json_format", value)
-        if column.type.startswith(("array", "map", "row")):
-            # Not every nested type has a text or a JSON form, but a printed one it has.
-            return call("format", lit("%s"), value)
+        if column.type.startswith(("json", "array", "map", "row")):
+            if re.search(_NOT_IN_JSON, column.type):  # Trino 434 refuses to print these too
+                return call("format", lit("%s"), value)
+            return call("json_format", exp.cast(value, "json"))
         return self.steady_text(value, column.type)
 
     def text_forms(self) -> Node:

@@ -31,7 +31,8 @@ def key_of(
     likely.sort(key=lambda key: not set(key) <= set(unchanged))
     usable = (key for key in (declared, *likely) if key and set(key) <= set(columns))
     tried = list(dict.fromkeys(usable))[:_MOST_TRIED]
-    distinct = [fill("count(distinct $v)", v=old.joined(key)) for key in tried]
+    # As a row even of one column, so that null counts as a value.
+    distinct = [fill("count(distinct ($v, 0))", v=list(map(old.text, key))) for key in tried]
     rows, *counts = old.aggregate([fill("count(*)"), *distinct])
     unique = (key for key, count in zip(tried, counts, strict=True) if count == rows)
     return next((key for key in unique if rows > 1 or key == declared), ())

@@ -12,8 +12,8 @@ from trueup.core.interfaces import Row, Warehouse
 from trueup.measure.world import World
 from trueup.sql.build import Node, any_of, col, count_if, fill, lit, name, render
 from trueup.sql.dialects import dialect_named
+from trueup.sql.dialects.base import ROW, Dialect
 from trueup.sql.kinds import NUMERIC, Kind, fold, kind_of
-from trueup.sql.portable import portable
 
 _DOUBLE, _SINGLE = 1e-9, 1e-5  # how far the order of adding can move a sum of floats
 
@@ -35,6 +35,10 @@ class Side:
         )
 
     @property
+    def dialect(self) -> Dialect:
+        return dialect_named(self.warehouse.dialect)
+
+    @property
     def rows(self) -> Node:
         return exp.Table(this=exp.Var(this=f"(\n{self.sql}\n)"))
 
@@ -42,26 +46,17 @@ class Side:
         return self.warehouse.rows(render(query, self.warehouse.dialect, spare=True))
 
     def aggregate(self, measures: Sequence[Node]) -> Row:
-        return self.ask(fill("select $m from $rows as t", m=aliased(measures), rows=self.rows))[0]
+        return self.ask(_select(aliased(measures), self.rows))[0]
 
     def kind(self, column: str) -> Kind:
         return kind_of(self.columns[column].type, self.warehouse.dialect)
 
     def is_float(self, column: str) -> bool:
-        return bool(re.match("double|float|real", self.columns[column].type.lower()))
+        is_named_so = re.match("double|float|real", self.columns[column].type.lower())
+        return bool(is_named_so) and self.kind(column) == "number"
 
     def text(self, column: str) -> Node:
-        dialect = dialect_named(self.warehouse.dialect)
-        return dialect.steady_text(col(column), self.columns[column].type)
-
-    def joined(self, columns: Sequence[str]) -> Node:
-        """Never null, and with lengths that keep neighbouring values apart."""
-        template = "coalesce(cast(length($v) as text) || ':' || $v, '~')"
-        parts = [fill(template, v=self.text(column)) for column in columns] or [lit("")]
-        while len(parts) > 1:  # in groups, as engines limit a function's arguments
-            groups = (parts[at : at + 90] for at in range(0, len(parts), 90))
-            parts = [fill("concat_ws('|', $parts)", parts=group) for group in groups]
-        return parts[0]
+        return self.dialect.compared_text(self.columns[column])
 
 
 class Checksums(NamedTuple):
@@ -87,11 +82,18 @@ def aliased(values: Sequence[Node], prefix: str = "m") -> list[Node]:
     return [exp.Alias(this=one, alias=name(f"{prefix}{at}")) for at, one in enumerate(values)]
 
 
+def _select(values: Sequence[Node], rows: Node) -> Node:
+    return fill(f"select $values from $rows as {ROW}", values=values, rows=rows)
+
+
 def checksums(side: Side, columns: Sequence[str]) -> Checksums:
-    dialect = side.warehouse.dialect
-    whole = portable("sum", portable("hash", side.joined(columns), dialect), dialect)
-    each = (fill("sum($h)", h=dialect_named(dialect).value_hash(side.text(c))) for c in columns)
-    rows, total, *sums = (int(v or 0) for v in side.aggregate([fill("count(*)"), whole, *each]))
+    """Over the columns' texts, so that neither their order in the model nor their types count."""
+    texts = aliased([side.text(column) for column in columns] or [lit("")], "c")
+    slots = [Column(name=text.alias, type="text") for text in texts]
+    each = (side.dialect.value_hash(col(slot.name)) for slot in slots[: len(columns)])
+    hashes = [fill("sum($h)", h=one) for one in (side.dialect.row_hash(slots), *each)]
+    query = _select(aliased([fill("count(*)"), *hashes]), _select(texts, side.rows))
+    rows, total, *sums = (int(value or 0) for value in side.ask(query)[0])
     return Checksums(rows, total, dict(zip(columns, sums, strict=True)))
 
 
@@ -101,19 +103,30 @@ def count_differences(old: Side, new: Side, columns: Sequence[str], key: Collect
     slots = {column: col(f"c{at}") for at, column in enumerate(columns)}
     others = [column for column in columns if column not in key]
 
+    def value(side: Side, column: str) -> Node:
+        if column not in numbers:
+            return side.text(column)
+        if side.kind(column) == "integer" and (old.is_float(column) or new.is_float(column)):
+            return _beside_floats(col(column))
+        return col(column)
+
     def values(side: Side) -> list[Node]:
-        return aliased([col(c) if c in numbers else side.text(c) for c in columns], "c")
+        return aliased([value(side, column) for column in columns], "c")
+
+    def groupable(column: str) -> Node:
+        """The union of a float and any other number is a float."""
+        side = old if old.is_float(column) else new
+        type_name = side.columns[column].type if column in numbers else "text"
+        return side.dialect.groupable(slots[column].copy(), type_name, False)
 
     def partition(names: Collection[str]) -> list[Node]:
-        floats = (c for c in names if old.is_float(c) or new.is_float(c))
-        texts = {c: fill("cast($v as text)", v=slots[c]) for c in floats}  # for BigQuery
-        return [col("side"), *(texts.get(c, slots[c]) for c in names)]
+        return [col("side"), *map(groupable, names)]
 
     unmatched = fill(
-        """select min("side") as "side", $all from (
+        f"""select min("side") as "side", $all from (
                select u.*, row_number() over (partition by $same order by "side") as "nth" from (
-                   select 0 as "side", $was from $old as t
-                   union all select 1 as "side", $now from $new as t) as u) as c
+                   select 0 as "side", $was from $old as {ROW}
+                   union all select 1 as "side", $now from $new as {ROW}) as u) as c
            group by $all, "nth" having count(*) = 1""",
         all=list(slots.values()),
         same=partition(columns),
@@ -135,9 +148,7 @@ def count_differences(old: Side, new: Side, columns: Sequence[str], key: Collect
         """select min("side") as "low", max("side") as "high", $halves
            from (select r.*, $place as "place" from $unmatched as r) as p group by $by""",
         halves=[*halves[0], *halves[1]],
-        place=exp.Window(
-            this=exp.RowNumber(), partition_by=[p.copy() for p in partition(key)], order=order
-        ),
+        place=exp.Window(this=exp.RowNumber(), partition_by=partition(key), order=order),
         unmatched=unmatched,
         by=[*(slots[c] for c in key), col("place")],
     )
@@ -156,16 +167,24 @@ def count_differences(old: Side, new: Side, columns: Sequence[str], key: Collect
     return Counts(added, removed, changed, {column: n for column, n in differing if n})
 
 
+def _beside_floats(integer: Node) -> Node:
+    """A union would round it. One that no double can hold becomes a fraction, and so differs."""
+    template = """case when cast($v as double) - cast($v - $v % 2048 as double) = $v % 2048
+        then cast($v as double) else cast($v % 2048 as double) + 0.123 end"""
+    return fill(template, v=integer)
+
+
 def _tolerance(old: Side, new: Side, column: str) -> float:
     floats = [side.columns[column].type.lower() for side in (old, new) if side.is_float(column)]
     if not floats or "integer" in (old.kind(column), new.kind(column)):
         return 0
-    single = {"real"} if new.warehouse.dialect == "snowflake" else {"real", "float"}
-    return _SINGLE if single.intersection(floats) else _DOUBLE
+    return _SINGLE if {"real", "float"}.intersection(floats) else _DOUBLE
 
 
 def _differs(a: Node, b: Node, tolerance: float) -> Node:
-    near = " when abs($a - $b) <= $least + $share * least(abs($a), abs($b)) then 0"
+    """On Trino and BigQuery, NaN is the value that does not equal itself."""
+    near = """when $a <> $a and $b <> $b then 0
+        when abs($a - $b) < $least + $share * least(abs($a), abs($b)) then 0"""
     template = f"""case when $a = $b or ($a is null and $b is null) then 0
         when $a is null or $b is null then 1 {near * bool(tolerance)} else 1 end = 1"""
     return fill(template, a=a, b=b, least=_DOUBLE, share=tolerance)

@@ -11,7 +11,8 @@ from trueup.features.review.types import Breakdown, Move
 from trueup.measure.column_roles import MAX_LABELS, is_a_mean, is_identifier
 from trueup.measure.sensitive import may_show, withheld_labels
 from trueup.measure.totals import is_money
-from trueup.sql.build import Node, col, fill
+from trueup.sql.build import Node, col, fill, lit
+from trueup.sql.dialects.base import ROW
 from trueup.sql.kinds import NUMERIC
 from trueup.sql.time import TYPED, TimeColumn
 
@@ -65,7 +66,10 @@ class Totals:
             yield dated
 
     def _by_label(self, column: str) -> Breakdown | None:
-        before, after = (self._grouped(s, s.text(column), MAX_LABELS + 1) for s in self._sides)
+        label = fill("cast($v as text)", v=col(column))
+        before, after = (
+            self._grouped(side, label, MAX_LABELS + 1, side.text(column)) for side in self._sides
+        )
         if max(len(before), len(after)) > MAX_LABELS:
             return None
         labels = {label for label in (*before, *after) if label is not None}
@@ -137,12 +141,16 @@ class Totals:
     def _is_large(self, *versions: Figures) -> bool:
         return not any(0 < figures[0] < self._least for figures in versions)
 
-    def _grouped(self, side: Side, by: Node, most: int) -> Groups:
-        query = "select $all from $rows as t group by 1 limit $most"
-        rows = side.ask(
-            fill(query, all=aliased([by, *_measures(self._summed)]), rows=side.rows, most=most)
+    def _grouped(self, side: Side, by: Node, most: int, exact: Node | None = None) -> Groups:
+        """`exact` tells apart labels that the engine takes for equal."""
+        query = fill(
+            f"select $all from $rows as {ROW} group by $keys limit $most",
+            all=aliased([by, *_measures(self._summed)]),
+            rows=side.rows,
+            keys=[lit(1), *([exact] if exact else [])],
+            most=most,
         )
-        return {group: _figures(values) for group, *values in rows}
+        return {group: _figures(values) for group, *values in side.ask(query)}
 
 
 def _measures(summed: Sequence[str]) -> list[Node]:
