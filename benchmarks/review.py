@@ -40,7 +40,7 @@ def wrap_in_a_cte(path, text):
 
 def rename_a_cte(path, text):
     for name in re.findall(r"\b(\w+) as \(", text):
-        renamed = re.sub(rf"(?<![\w'\".]){name}(?= as \(|\.)", f"{name}_rows", text)
+        renamed = re.sub(rf"(?<![\w.]){name}(?= as \(|\.)", f"{name}_rows", text)
         renamed, readers = re.subn(rf"\b(from|join)(\s+){name}\b", rf"\1\2{name}_rows", renamed)
         if readers:
             return {path: renamed}
@@ -164,7 +164,8 @@ class Project:
 
     def built(self):
         results = json.loads((self.folder / "target/run_results.json").read_text())["results"]
-        built = {one["unique_id"]: one.get("relation_name") for one in results}
+        nodes = self.nodes("target")
+        built = {one["unique_id"]: nodes[one["unique_id"]].get("relation_name") for one in results}
         return {id: name for id, name in built.items() if id in self.base and name}
 
     def unique_column(self, id):

@@ -204,6 +204,13 @@ def test_a_refactoring_is_identical(star, review):
 
 
 @stories
+def test_a_date_that_becomes_its_midnight_changes_only_its_type(star, review):
+    star.edit(SALES, "l.sold_on", "cast(l.sold_on as timestamp) as sold_on")
+    report = review(star, 0)
+    assert (report.verdict, report.diffs) == ("columns_change", ())
+
+
+@stories
 def test_rows_that_tie_are_no_change_and_hide_none(star, review):
     star.edit(TIED, "'lines') }}),", "'lines') }} order by line_id desc),")
     [tied] = review(star, 0).comparisons
@@ -229,6 +236,7 @@ def test_seeds_snapshots_and_introspection_are_built_and_small_groups_stay_hidde
     assert (wide.columns_added, wide.unstable_columns) == (("country",), ("built",))
     assert "Gaul" not in report.model_dump_json() and "Latam" in comment(report)
     assert star.sql("select max(price) from snap.prices") == [(10,)]
+    assert counts(review(star, 0)) == counts(report)  # now dbt has parsed the seed in another copy
 
 
 @stories

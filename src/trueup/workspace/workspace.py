@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from trueup.connectors.dbt.identifiers import project_words
+from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.dbt.project import Compiled, DbtProject
 from trueup.connectors.file_cache import FileCache
 from trueup.connectors.git import Git
@@ -225,12 +226,12 @@ class Workspace:
         return self._opened.enter_context(self.reader(zone, self.usage))
 
     def reader(
-        self, zone: str | None = None, usage: Usage | None = None
+        self, zone: str | None = None, usage: Usage | None = None, profile: Profile | None = None
     ) -> AbstractContextManager[Warehouse]:
         """A connection that closes when the block ends. By default it has a budget of its own."""
         assert not self.detached
         limits = self.settings.scan
-        profile = replace(self.project.profile, zone=zone)
+        profile = replace(profile or self.project.profile, zone=zone)
         return closing(
             open_warehouse(
                 profile,

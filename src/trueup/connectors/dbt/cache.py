@@ -61,16 +61,19 @@ class Cache:
             (self._folder / "needs-data").unlink(missing_ok=True)
 
     @contextmanager
-    def parse_state(self, purpose: str, output: Path) -> Iterator[None]:
+    def parse_state(self, purpose: str, project: Path, output: Path) -> Iterator[None]:
         """Lend dbt what it parsed last time, so that it parses only the files that changed."""
-        name = f"{purpose}.msgpack"
+        name, here = f"{purpose}.parsed", os.fsencode(project)
         output.mkdir(exist_ok=True)
         with suppress(FileNotFoundError, UnavailableError):
-            parsed = self._secrets.reveal((self._folder / name).read_bytes())
-            (output / _PARSE_FILE).write_bytes(parsed)
+            kept = self._secrets.reveal((self._folder / name).read_bytes())
+            # It holds each seed's folder, which was another copy. Its strings have fixed lengths.
+            there, _, parsed = kept.partition(b"\0")
+            if len(there) == len(here):
+                (output / _PARSE_FILE).write_bytes(parsed.replace(there, here))
         yield
         if (output / _PARSE_FILE).exists():
-            self._replace(name, (output / _PARSE_FILE).read_bytes())
+            self._replace(name, here + b"\0" + (output / _PARSE_FILE).read_bytes())
 
     def _replace(self, name: str, content: bytes) -> None:
         with tempfile.NamedTemporaryFile(dir=self.folder(), suffix=".tmp", delete=False) as file:

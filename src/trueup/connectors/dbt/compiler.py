@@ -148,7 +148,7 @@ class Compiler:
             scratch = Path(temporary)
             folder, output = self.tree.write(scratch), scratch / "target"
             self._write_overrides(folder)
-            with self.cache.parse_state("compile", output):
+            with self.cache.parse_state("compile", folder, output):
                 # Most projects compile without data, and a DuckDB file can be slow to copy.
                 likely = any(map(_LIKELY_QUERY.search, self._code(packages=False)))
                 runner = partial(self._runner, scratch, folder, incremental)

@@ -57,6 +57,19 @@ def _stop() -> None:
         server.waiting.join(0.5)
 
 
+def start_server(program: str, adapter: str, shared: Mapping[str, str]) -> _Server | None:
+    """Returns at once, while dbt is being imported. None where dbt cannot be forked."""
+    # Elsewhere, system libraries do not survive a fork.
+    if sys.platform != "linux" or not (python := python_of(program)):
+        return None
+    key = program, Path(program).stat().st_ctime_ns, adapter, *sorted(shared.items())
+    with _lock:
+        if key not in _servers or not _servers[key].waiting.is_alive():
+            _stop()
+            _servers[key] = _Server(python, program, adapter, shared)
+        return _servers[key]
+
+
 def run_forked(
     command: Sequence[str],
     adapter: str,
@@ -69,19 +82,13 @@ def run_forked(
 
     `own` is the part of the environment that differs between commands. Raises TimeoutError.
     """
-    # Elsewhere, system libraries do not survive a fork.
-    if sys.platform != "linux" or not (python := python_of(command[0])):
-        return None
     caller, theirs = socket.socketpair()
     with caller, theirs, tempfile.TemporaryFile() as output:
         caller.settimeout(timeout)
         try:
-            key = command[0], Path(command[0]).stat().st_ctime_ns, adapter, *sorted(shared.items())
-            with _lock:
-                if key not in _servers or not _servers[key].waiting.is_alive():
-                    _stop()
-                    _servers[key] = _Server(python, command[0], adapter, shared)
-                socket.send_fds(_servers[key].control, [b"."], [theirs.fileno(), output.fileno()])
+            if not (server := start_server(command[0], adapter, shared)):
+                return None
+            socket.send_fds(server.control, [b"."], [theirs.fileno(), output.fileno()])
             theirs.close()
             caller.sendall(json.dumps([command, str(folder), {**shared, **own}]).encode() + b"\n")
             if not caller.recv(1):

@@ -97,7 +97,7 @@ def isolated_target(
         def run(arguments: list[str]) -> dict[str, NodeResult]:
             report = output / "run_results.json"
             report.unlink(missing_ok=True)
-            with cache.parse_state("build", output):
+            with cache.parse_state("build", folder, output):
                 outcome = invoke(
                     [*arguments, *flags, "--no-fail-fast"],
                     profile=inside,

@@ -6,15 +6,24 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trueup.connectors.dbt.forks import run_forked
+from trueup.connectors.dbt.forks import run_forked, start_server
 from trueup.connectors.dbt.log import Outcome, read_log
 from trueup.connectors.dbt.profile import Profile
 from trueup.core.errors import DbtError, InputError
 
-__all__ = ["Outcome", "cannot_start", "command_line", "environment_for", "executable", "invoke"]
+__all__ = [
+    "Outcome",
+    "cannot_start",
+    "command_line",
+    "environment_for",
+    "executable",
+    "invoke",
+    "warm_up",
+]
 
 # Left over in a shell, these would change what is built (DBT_EMPTY empties tables), where files
 # go, or what the log says.
@@ -50,6 +59,12 @@ def executable(profile: Profile) -> str:
         f"dbt is not on PATH. Install it with `pip install dbt-core dbt-{profile.adapter}`, "
         "or set TRUEUP_DBT to its executable."
     )
+
+
+def warm_up(profile: Profile) -> None:
+    """For a caller that will run dbt, and has work of its own to do first."""
+    with suppress(OSError):  # the command itself will say why
+        start_server(executable(profile), profile.adapter, environment_for({}, profile))
 
 
 def invoke(

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cached_property
 from hashlib import sha256
@@ -101,6 +102,14 @@ class DbtProject:
         near = self.tree() if edits or revision else None
         compiled = self._compiler(tree).compile(incremental, near)
         return compiled if incremental else self._complete(compiled)
+
+    def compile_with(self, revision: str) -> tuple[Callable[[], Compiled], Callable[[], Compiled]]:
+        """The working tree and a commit, side by side. Each call gives one, or raises its error."""
+        tree = self.tree()
+        ours, theirs = self._compiler(tree), self._compiler(self.tree(revision=revision))
+        with ThreadPoolExecutor() as pool:
+            now, then = pool.submit(ours.compile, False), pool.submit(theirs.compile, False, tree)
+        return lambda: self._complete(now.result()), lambda: self._complete(then.result())
 
     def compile_key(self, incremental: bool = False) -> tuple[str, bool]:
         """A digest of what dbt would be given now, and whether its compile is in the cache."""

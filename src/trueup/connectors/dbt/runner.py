@@ -145,7 +145,7 @@ class DbtRunner:
         )
         log.truncate(0)
         # What dbt parses of a copy holds the plan's SQL, and is of no use to the next run.
-        parsed = nullcontext() if fix else self.cache.parse_state("run", folder)
+        parsed = nullcontext() if fix else self.cache.parse_state("run", project, folder)
         with parsed, (folder / _LOG).open("r+b") as lines:
             try:
                 process = subprocess.Popen(

@@ -24,6 +24,10 @@ def review(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print it as a comment.")] = False,
 ) -> int:
     """Check this branch against its base and the warehouse as it is."""
+    from trueup.connectors.dbt.process import warm_up
+
+    if not (sandbox or static):  # so that dbt and the review are imported side by side
+        warm_up(cli.workspace.project.profile)
     from trueup.features.review.branch_review import review_branch
     from trueup.features.review.comment import comment
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from trueup.core.markdown import block, code, link, plain, table
+from trueup.core.text import counted
 from trueup.features.pull_requests.git_hosts.types import Status
 from trueup.features.review.review import Review
 from trueup.features.review.types import Diff, EditedLine, Remark
@@ -25,7 +26,7 @@ _ROOM = 55_000  # characters, which leaves some for the repair's line and the fo
 def verdict(report: Review) -> tuple[Status, str]:
     errors = sum(one.severity == "error" for one in report.findings)
     found = {"error": errors, "warning": len(report.findings) - errors}
-    said = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in found.items() if count]
+    said = [counted(count, noun) for noun, count in found.items() if count]
     said += ["not everything could be checked"] * bool(report.unfinished)
     words = ", ".join(said) or "no findings"
     if report.mode == "static":

@@ -1,7 +1,8 @@
 """Builds and tests with real dbt what no query can stand for, on an isolated target."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from sqlglot import exp
 
 from trueup.connectors.dbt.compiler import selector
 from trueup.connectors.dbt.isolated import IsolatedTarget, NodeResult
-from trueup.connectors.warehouses.registry import open_warehouse, open_writer
+from trueup.connectors.warehouses.registry import open_writer
 from trueup.core.assets import Asset
 from trueup.core.base import Progress
 from trueup.core.errors import DbtError, NotIsolatedError, QueryError
@@ -39,6 +40,18 @@ class IsolatedBuild:
     untested: list[str] = field(default_factory=list)  # the names of unit tests that did not run
     _saved: dict[str, Node] = field(default_factory=dict)
     _failure: Exception | None = None
+    _under_way: Future[None] | None = None
+
+    def start_unit_tests(self) -> None:
+        """They are due whatever the diff finds, so dbt runs them while it is worked out."""
+        units = self._runnable_units()
+        wanted = [id for each in units.values() for id in each]
+        # `dbt build` runs a unit test only with its model, and a second command costs more.
+        tested = (model for id, model in self._unit_tests() if wanted and id in units)
+        wanted += (id for id in self._with_inputs(tested) if not self._obstacle(id))
+        with suppress(NotIsolatedError, DbtError):  # `remarks` meets it again, and says so
+            if units and (run := self._prepare(id for id in wanted if not self._is_snapshot(id))):
+                self._under_way = self.opened.enter_context(ThreadPoolExecutor(1)).submit(run)
 
     def worlds(self, id: str, same: Collection[str]) -> tuple[World, World]:
         """The base's and the branch's, over the same stored tables. `same` have not changed."""
@@ -69,7 +82,7 @@ class IsolatedBuild:
         change, graph = self.change, self.change.new.lab.graph
         units = dict(self._unit_tests())
         try:
-            self._test(units)
+            self._test()
         except (NotIsolatedError, DbtError) as error:
             change.notes.append(f"dbt's tests were not run, since {error}.")
         ran = (*_FAILED, "pass")
@@ -81,6 +94,7 @@ class IsolatedBuild:
         if self.untested:
             change.notes.append(f"These unit tests were not run: {listed(self.untested, 8)}.")
         failed = [id for id, result in self.results.items() if result.status in _FAILED]
+        failed = [id for id in failed if id not in self.broken]
         standing = self._failing_on_the_base(failed)
         for id in failed:
             name, result = change.new.nodes[id]["name"], self.results[id]
@@ -115,27 +129,32 @@ class IsolatedBuild:
         parts = ("given", "expect", "overrides")
         return old is not None and all(new.get(part) == old.get(part) for part in parts)
 
-    def _test(self, units: Mapping[str, str]) -> None:
-        change, graph = self.change, self.change.new.lab.graph
-        inputs = {id: self._inputs_of_unit_test(change.new, model) for id, model in units.items()}
+    def _runnable_units(self) -> dict[str, list[str]]:
+        """Each with what has to be built for it."""
         inputs = {
-            id: each
-            for id, each in inputs.items()
-            if units[id] not in self.broken and not any(map(self._obstacle, each))
+            id: self._inputs_of_unit_test(self.change.new, model)
+            for id, model in self._unit_tests()
+            if model not in self.broken
         }
-        new = [id for id in self._in_one_go if id not in change.old.lab.graph]
-        self._build([*(one for each in inputs.values() for one in each), *self._with_inputs(new)])
-        built = {id for id, result in self.results.items() if result.status == "success"}
-        tests = [id for id, each in inputs.items() if built.issuperset(each)]
+        return {id: each for id, each in inputs.items() if not any(map(self._obstacle, each))}
+
+    def _tests_after(self, building: Collection[str]) -> list[str]:
+        """Those that can run once these are built, and have not run."""
+        built = {*building, *(id for id, one in self.results.items() if one.status == "success")}
+        tests = [id for id, each in self._runnable_units().items() if built.issuperset(each)]
         tests += [
             test.id
-            for test in graph.tests.values()
-            if any(id in change.untried and id in built for id in test.parents)
+            for test in self.change.new.lab.graph.tests.values()
+            if any(id in self.change.untried and id in built for id in test.parents)
             and built.issuperset(self._with_inputs(test.parents))
         ]
-        if tests:
-            self.progress(f"Running {len(tests)} of dbt's tests on an isolated target")
-            self.results |= self._target.dbt("test", _selectors(change.new, tests))
+        return [id for id in tests if id not in self.results]
+
+    def _test(self) -> None:
+        new = [id for id in self._in_one_go if id not in self.change.old.lab.graph]
+        inputs = (one for each in self._runnable_units().values() for one in each)
+        self._build([*inputs, *self._with_inputs(new)])
+        self._build(())  # for the tests that a failing one held back
 
     def _inputs_of_unit_test(self, version: Version, model: str) -> list[str]:
         """dbt takes the fixtures' types from built tables. A snapshot's are there already."""
@@ -208,17 +227,41 @@ class IsolatedBuild:
         return ""
 
     def _build(self, ids: Iterable[str]) -> None:
-        if not (missing := [id for id in dict.fromkeys(ids) if id not in self.results]):
-            return
-        target, lab = self._target, self.change.new.lab
-        self.progress(f"Building {listed(map(lab.label, missing))} on an isolated target")
-        if snapshots := [lab.label(id) for id in missing if self._is_snapshot(id)]:
+        if under_way := self._under_way:
+            self._under_way = None
+            under_way.result()
+        if run := self._prepare(ids):
+            run()
+
+    def _prepare(self, ids: Iterable[str]) -> Callable[[], None] | None:
+        """One command that builds and tests. It asks only dbt, so any thread may run it."""
+        missing = [id for id in dict.fromkeys(ids) if id not in self.results]
+        if not (tests := self._tests_after(missing)) and not missing:
+            return None
+        target, new = self._target, self.change.new
+        doing = [f"building {listed(map(new.lab.label, missing))}"] * bool(missing)
+        doing += [f"running {len(tests)} of dbt's tests"] * bool(tests)
+        self.progress(f"On an isolated target: {' and '.join(doing)}")
+        if snapshots := [new.lab.label(id) for id in missing if self._is_snapshot(id)]:
             self.change.notes.append(
                 f"{listed(snapshots)} took a snapshot in the isolated build. So the differences "
                 "below it include what its sources have changed since its last one."
             )
-        results = target.dbt("build", _selectors(self.change.new, missing), "--full-refresh")
-        self.results |= {id: results.get(id, NodeResult("skipped", None)) for id in missing}
+
+        def build(chosen: Iterable[str]) -> dict[str, NodeResult]:
+            results = target.dbt("build", _selectors(new, chosen), "--full-refresh")
+            return {id: one for id, one in results.items() if one.status != "skipped"}
+
+        def run() -> None:
+            results = (
+                build([*missing, *tests]) if missing else target.dbt("test", _selectors(new, tests))
+            )
+            if any(id in results and results[id].status in _FAILED for id in tests):
+                # dbt skips what lies below a failing test, and a unit test's own model.
+                results |= build(id for id in missing if id not in results)
+            self.results |= {id: NodeResult("skipped", None) for id in missing} | results
+
+        return run
 
     @cached_property
     def _target(self) -> IsolatedTarget:
@@ -255,15 +298,8 @@ class IsolatedBuild:
 
     @cached_property
     def _reader(self) -> Warehouse:
-        limits = self.workspace.settings.scan
-        reader = open_warehouse(
-            self._target.profile,
-            timeout=limits.query_timeout,
-            budget=limits.budget,
-            gigabytes=limits.max_gigabytes,
-            usage=self.workspace.usage,
-        )
-        return self.opened.enter_context(closing(reader))
+        reader = self.workspace.reader(usage=self.workspace.usage, profile=self._target.profile)
+        return self.opened.enter_context(reader)
 
 
 def _is_built(result: NodeResult) -> bool:

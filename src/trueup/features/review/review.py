@@ -94,12 +94,13 @@ def review(
     workspace.warehouse.rows("select 1")  # a warehouse that is down fails here, not inside dbt
     code = ProjectCode(workspace, utc_now())
     progress("Compiling the branch and its base")
+    branch, its_base = workspace.project.compile_with(fork)
     try:
-        compiled: Compiled | DbtError = workspace.project.compile()
+        compiled: Compiled | DbtError = branch()
     except DbtError as error:
         compiled = error
     try:
-        before = workspace.project.compile(revision=fork)
+        before = its_base()
     except DbtError as error:
         raise DbtError(f"The base, {fork[:8]}, cannot be compared with. {error}") from None
     if isinstance(compiled, DbtError):
@@ -133,6 +134,7 @@ def review(
         broken = {one.asset for one in found if one.severity == "error" and one.rule in _BREAKS}
         build = IsolatedBuild(workspace, change, fork, broken, opened, progress)
         if reads_data:
+            build.start_unit_tests()
             progress("Comparing the data")
             comparer = Comparer(change, build, broken)
             diffs, comparisons = comparer.run(), list(comparer.comparisons.values())

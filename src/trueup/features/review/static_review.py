@@ -87,7 +87,7 @@ def review_static(
     return reported(
         workspace,
         fork,
-        [*found, *beyond_limits(workspace.settings, change, comparisons, ())],
+        [*found, *beyond_limits(workspace.settings, change, comparisons, (), set())],
         **data_of(comparisons, [*described, *unread]),
         **effects_of(change),
         mode="static",

@@ -107,7 +107,8 @@ class Comparer:
             is_unread = is_new or bool(found.columns_added)
             if not (is_new or id in self._paired) and (why := self.change.beyond_its_query(id)):
                 found = found.but(verdict="not_compared", why=why)
-        if is_unread and not self._needs_build(id) and (why := self._new_failure(id)):
+        is_sound = is_unread and not self._needs_build(id) and self.change.runs(id)
+        if is_sound and (why := self._new_failure(id)):
             self.failing[id] = why
             self.broken.add(id)
             return found.but(verdict="not_compared", why="it fails on today's data")
@@ -138,7 +139,7 @@ class Comparer:
             culprit = change.culprit(id)
             yield Remark(
                 rule="sql_error" if culprit == id else "breaks_downstream",
-                message=f"{change.new.lab.label(id)} fails on today's data: {why}",
+                message=f"{change.new.lab.label(id)} fails on today's data (values masked): {why}",
                 **locations.of_edit(change, culprit),
             )
 

@@ -13,7 +13,7 @@ from trueup.measure.world import World
 from trueup.sql.build import Node, any_of, col, count_if, fill, lit, name, render
 from trueup.sql.dialects import dialect_named
 from trueup.sql.dialects.base import ROW, Dialect
-from trueup.sql.kinds import NUMERIC, Kind, fold, kind_of
+from trueup.sql.kinds import NUMERIC, TEMPORAL, Kind, fold, kind_of
 
 _DOUBLE, _SINGLE = 1e-9, 1e-5  # how far the order of adding can move a sum of floats
 
@@ -104,6 +104,9 @@ def count_differences(old: Side, new: Side, columns: Sequence[str], key: Collect
     others = [column for column in columns if column not in key]
 
     def value(side: Side, column: str) -> Node:
+        kinds = {old.kind(column), new.kind(column)}
+        if len(kinds) > 1 and "date" in kinds and kinds <= set(TEMPORAL):  # a day is its midnight
+            return fill("cast($v as timestamp)", v=col(column))
         if column not in numbers:
             return side.text(column)
         if side.kind(column) == "integer" and (old.is_float(column) or new.is_float(column)):
