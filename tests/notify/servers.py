@@ -1,4 +1,4 @@
-"""A real SMTP server, and doubles of Slack's and Teams' webhooks, all on loopback."""
+"""A real SMTP server, and doubles of Slack, Teams and PagerDuty, all on loopback."""
 
 import json
 import re
@@ -15,6 +15,8 @@ from aiosmtpd.smtp import AuthResult
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from standardwebhooks import Webhook as Verifier
+from standardwebhooks import WebhookVerificationError
 
 HOST = "127.0.0.1"
 SECRET = "s3cretXYZ"
@@ -91,6 +93,7 @@ class Webhook:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 double.requests += 1
+                double.path, double.headers = self.path, dict(self.headers)
                 status, text, headers = (
                     double.answers.pop(0) if double.answers else (*double.take_in(body), {})
                 )
@@ -153,3 +156,63 @@ class Teams(Webhook):
         ):
             self.posts.append(card)
         return 202, ""
+
+
+class PagerDuty(Webhook):
+    """Events API v2, from its OpenAPI description and its pages on de-duplication and limits."""
+
+    KEY = "0123456789abcdef0123456789abcdef"
+
+    def __init__(self):
+        super().__init__()
+        self.alerts = []  # each with its `key`, `state` and the event that opened it
+        self.channel = {
+            "pagerduty": {"routing_key_env": "PAGER_KEY", "url": self.url.partition("/hook")[0]}
+        }
+
+    def take_in(self, body):
+        event = json.loads(body)
+        action, key, payload = event["event_action"], event["dedup_key"], event.get("payload", {})
+        if self.path != "/v2/enqueue":
+            return 404, ""
+        if event["routing_key"] != self.KEY:
+            return 400, "Invalid routing key"
+        is_whole = action in ("acknowledge", "resolve") or (
+            action == "trigger"
+            and 0 < len(payload.get("summary", "")) <= 1024
+            and payload.get("source")
+            and payload.get("severity") in ("critical", "error", "warning", "info")
+        )
+        if not is_whole or len(key) > 255 or len(body) > 512_000:
+            return 400, json.dumps(
+                {"status": "invalid event", "errors": ["Event object is invalid"]}
+            )
+        alert = next((a for a in self.alerts if a["key"] == key and a["state"] != "resolved"), None)
+        if action == "trigger" and not alert:
+            self.alerts.append({"key": key, "state": "triggered", "event": event})
+        elif alert and action != "trigger":  # without an open alert, these are dropped
+            alert["state"] = f"{action}d"
+        return 202, json.dumps({"status": "success", "dedup_key": key})
+
+    @property
+    def states(self):
+        return [alert["state"] for alert in self.alerts]
+
+
+class Receiver(Webhook):
+    """Checks each signature with the library of the Standard Webhooks project."""
+
+    SECRET = "whsec_" + "dHJ1ZXVw" * 5
+
+    def take_in(self, body):
+        try:
+            self.posts.append(Verifier(self.SECRET).verify(body, self.headers))
+        except WebhookVerificationError:
+            return 401, ""
+        return 200, ""
+
+
+class Anything(Webhook):
+    def take_in(self, body):
+        self.posts.append(json.loads(body))
+        return 200, ""

@@ -21,6 +21,7 @@ _WORDS = {
     "incident.accepted": "Accepted as the new normal",
     "incident.dismissed": "Dismissed",
     "incident.spread": "It reaches further",
+    "incident.worsened": "It has become more severe",
     "candidate.failed": "An offered fix was not proven",
     "candidate.repeated": "{} offered again",
     "action.withheld": "An action was withheld",

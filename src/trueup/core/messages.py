@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from pydantic import JsonValue
+
 from trueup.core.base import Frozen
 from trueup.core.errors import TrueupError
 
@@ -49,10 +51,28 @@ class Message(Frozen):
     action: str  # the link's label, or with no link the command to run
     link: str | None = None
     footer: str
+    facts: dict[str, JsonValue] = {}  # for a program that reads it
+
+    @property
+    def body(self) -> str:
+        """All but the headline."""
+        parts = ["\n  ".join((section.label, *section.lines)) for section in self.sections]
+        action = f"{self.action}: {self.link}" if self.link else self.action
+        return "\n\n".join((self.summary, *parts, action, self.footer))
 
     @property
     def title(self) -> str:
         return f"{self.headline}: {self.summary}"
+
+
+AlertAction = Literal["trigger", "acknowledge", "resolve"]
+
+
+class Alert(Frozen):
+    """What a pager is to do with the alert of that key."""
+
+    action: AlertAction
+    key: str
 
 
 class Delivery(Frozen):
@@ -64,6 +84,7 @@ class Delivery(Frozen):
     subject: str  # an incident, `scans` or `test`
     status: Literal["waiting", "sent", "failed"] = "waiting"
     message: Message
+    alert: Alert | None = None
     key: str  # random, since a mailbox drops a Message-ID that it has seen from an earlier store
     thread: str  # the key of the first message on this subject
     attempts: int = 0

@@ -9,7 +9,7 @@ from trueup.approve.notices import close_notices
 from trueup.approve.severity import with_severity
 from trueup.approve.status import ownership_of, settle
 from trueup.core.access import TRUEUP
-from trueup.core.incidents import CLOSED, Incident, Withheld
+from trueup.core.incidents import CLOSED, SEVERITIES, Incident, Withheld
 from trueup.core.plans import Proposal
 from trueup.core.step_descriptions import fix_class, level_needed
 from trueup.detect.observe import Observation
@@ -52,6 +52,10 @@ def save_update(
         tx.audit(ACTOR, action, incident.id, details)
     if before and (further := sorted(_audience(incident) - _audience(before))):
         tx.audit(ACTOR, "incident.spread", incident.id, {"reason": ", ".join(further)})
+    levels = [SEVERITIES.index(one.severity) for one in (before, incident) if one and one.severity]
+    if levels[1:] and levels[1] < levels[0]:
+        reason = f"{incident.severity}: {incident.severity_reason}"
+        tx.audit(ACTOR, "incident.worsened", incident.id, {"reason": reason})
     if incident.status == "resolved":
         propose_facts(tx, incident)
     if incident.status in CLOSED:

@@ -1,1 +1,1 @@
-"""Notifications by e-mail, Slack and Teams, through an outbox."""
+"""Notifications by e-mail, chat, pager and webhook, through an outbox."""

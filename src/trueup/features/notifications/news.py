@@ -43,10 +43,12 @@ class _Told(Frozen):
 
 
 @dataclass
-class _Changes:
+class Changes:
     at: datetime = field(default_factory=utc_now)
     moved: bool = False
     spread: bool = False
+    worsened: bool = False
+    acknowledged: bool = False  # somebody has answered its escalation
     notices: list[Notice] = field(default_factory=list)
     tasks: dict[str, Task] = field(default_factory=dict)
 
@@ -54,23 +56,25 @@ class _Changes:
 def news_for(
     workspace: Workspace, tx: Transaction, channel: str, events: Sequence[Event]
 ) -> Iterator[News]:
-    kind = f"told {channel}"
-    for subject, changes in _by_subject(tx, events).items():
+    kind, settings = f"told {channel}", NOTIFY.of(workspace.config).channels[channel]
+    for subject, changes in by_subject(tx, events).items():
         told = _Told.model_validate(tx.recall_one(kind, subject) or {})
         if subject == SCANS:
-            every = NOTIFY.of(workspace.config).channels[channel].all_tasks
-            found, told = _of_scans(workspace, changes, told, every)
+            found, told = _of_scans(workspace, changes, told, settings.all_tasks)
         elif subject.startswith("PRP-"):
             found, told = _of_request(workspace, tx, tx.proposal(subject), changes, told)
+        elif settings.hears((incident := tx.incident(subject)).severity) or told.status:
+            changes.moved |= changes.worsened and bool(settings.severity) and not told.status
+            found, told = _of_incident(workspace, tx, incident, changes, told)
         else:
-            found, told = _of_incident(workspace, tx, tx.incident(subject), changes, told)
+            continue
         if found:
             tx.remember(kind, subject, told.model_dump(mode="json"))
         yield from found
 
 
-def _by_subject(tx: Transaction, events: Sequence[Event]) -> dict[str, _Changes]:
-    found: dict[str, _Changes] = defaultdict(_Changes)
+def by_subject(tx: Transaction, events: Sequence[Event]) -> dict[str, Changes]:
+    found: dict[str, Changes] = defaultdict(Changes)
     for event in events:
         if event.kind == "incident":
             changes = found[event.subject]
@@ -78,6 +82,12 @@ def _by_subject(tx: Transaction, events: Sequence[Event]) -> dict[str, _Changes]
         elif event.kind == "audit" and event.text == "incident.spread":
             changes = found[event.subject]
             changes.spread = True
+        elif event.kind == "audit" and event.text == "incident.worsened":
+            changes = found[event.subject]
+            changes.worsened = True
+        elif event.kind == "audit" and event.text == "escalation.acknowledged":
+            changes = found[tx.notice(event.subject).incident or SCANS]
+            changes.acknowledged = True
         elif event.kind == "audit" and event.text in ("proposal.made", "proposal.approved_in_part"):
             changes = found[_thread(tx, event.subject)]
         elif event.kind == "notice" and (notice := tx.notice(event.subject)).status == "open":
@@ -101,7 +111,7 @@ def _thread(tx: Transaction, proposal_id: str) -> str:
 
 
 def _of_request(
-    workspace: Workspace, tx: Transaction, request: Proposal, changes: _Changes, told: _Told
+    workspace: Workspace, tx: Transaction, request: Proposal, changes: Changes, told: _Told
 ) -> tuple[list[News], _Told]:
     asks = request.status == "pending" and _request(request) not in told.requests
     tasks = [task for task in changes.tasks.values() if task.status != "cancelled"]
@@ -117,7 +127,7 @@ def _of_request(
 
 
 def _of_scans(
-    workspace: Workspace, changes: _Changes, told: _Told, every: bool
+    workspace: Workspace, changes: Changes, told: _Told, every: bool
 ) -> tuple[list[News], _Told]:
     ended = [task for task in changes.tasks.values() if task.status != "cancelled"]
     found = []
@@ -134,7 +144,7 @@ def _of_scans(
 
 
 def _of_incident(
-    workspace: Workspace, tx: Transaction, incident: Incident, changes: _Changes, told: _Told
+    workspace: Workspace, tx: Transaction, incident: Incident, changes: Changes, told: _Told
 ) -> tuple[list[News], _Told]:
     closed, proposals = incident.status in CLOSED, tx.proposals(incident.id)
     if closed and _is_old(changes.at) and not (told.status or changes.notices):
@@ -149,14 +159,14 @@ def _of_incident(
     tasks = list(changes.tasks.values())
     ran = any(task.status != "cancelled" for task in tasks)
     if moved or ran or changes.spread or any(n.kind == "review" for n in changes.notices):
-        domains += _concerned(workspace, incident, proposals)
+        domains += concerned(workspace, incident, proposals)
     elif not (asking or changes.notices):
         return [], told
     users = () if closed else _users(workspace, incident, told.reached)
     news = News(
         subject=incident.id,
         message=wording.about_incident(workspace, tx, incident, changes.notices, tasks),
-        domains=tuple(dict.fromkeys(domains or _concerned(workspace, incident, proposals))),
+        domains=tuple(dict.fromkeys(domains or concerned(workspace, incident, proposals))),
         noticed=tuple(person for notice in changes.notices for person in notice.to),
         reached=told.reached if closed else users,
         warning=None if closed else wording.to_users(workspace, incident),
@@ -175,9 +185,7 @@ def _request(proposal: Proposal) -> str:
     return f"{proposal.kind} {proposal.escalate_at or proposal.id} {waiting}"
 
 
-def _concerned(
-    workspace: Workspace, incident: Incident, proposals: Sequence[Proposal]
-) -> list[str]:
+def concerned(workspace: Workspace, incident: Incident, proposals: Sequence[Proposal]) -> list[str]:
     names = (*incident.domains, *(name for proposal in proposals for name in proposal.domains))
     domains = named(workspace, names)
     return [name for name, domain in domains.items() if domain.level > 0] or list(domains)

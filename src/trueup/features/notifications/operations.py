@@ -62,6 +62,10 @@ def retry_delivery(workspace: Workspace, id: str, progress: Progress) -> Deliver
         if delivery.status == "sent":
             raise RefusedError(f"{delivery.id} has been sent, so there is nothing to retry.")
         _channel_named(workspace, delivery.channel)
+        [newest] = tx.deliveries(subject=delivery.subject, channel=delivery.channel, last=1)
+        is_over = newest.alert and newest.alert.action != "acknowledge"
+        if is_over and newest.id != delivery.id and newest.status == "sent":
+            raise RefusedError(f"{newest.id} has set that alert since, and this would undo it.")
         tx.audit(workspace.actor, "notification.retried", delivery.id)
         tx.save_delivery(
             delivery.but(status="waiting", attempts=0, due_at=utc_now(), finished_at=None)

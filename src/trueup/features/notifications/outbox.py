@@ -5,6 +5,7 @@ import secrets
 from trueup.approve.status import is_under_way
 from trueup.core.base import utc_now
 from trueup.core.messages import Delivery, Message
+from trueup.features.notifications.alerts import alerts_for
 from trueup.features.notifications.news import News, news_for
 from trueup.features.notifications.settings import NOTIFY, Channel
 from trueup.store.task_queue import lock_name
@@ -36,15 +37,25 @@ def fill(workspace: Workspace, name: str) -> None:
         cursor = tx.channel_state(name).cursor
         if cursor is None or _is_a_run_ending(workspace, tx):
             return
-        for news in news_for(workspace, tx, name, tx.changes(after=cursor)):
-            earlier = tx.deliveries(subject=news.subject, channel=name, last=_THREAD_REACH)
-            threads = {delivery.recipient: delivery.thread for delivery in earlier}
-            inside = _recipients(workspace, channel, news.but(reached=()))
-            for recipient in _recipients(workspace, channel, news):
-                message = news.message if recipient in inside else news.warning or news.message
-                delivery = draft(name, recipient, news.subject, message)
-                tx.save_delivery(delivery.but(thread=threads.get(recipient, delivery.key)))
+        events = tx.changes(after=cursor)
+        if channel.pagerduty:
+            for subject, message, alert in alerts_for(workspace, tx, name, events):
+                tx.save_delivery(draft(name, None, subject, message).but(alert=alert))
+        else:
+            for news in news_for(workspace, tx, name, events):
+                _address(workspace, tx, name, news)
         tx.update_channel(name, cursor=tx.last_event())
+
+
+def _address(workspace: Workspace, tx: Transaction, name: str, news: News) -> None:
+    channel = NOTIFY.of(workspace.config).channels[name]
+    earlier = tx.deliveries(subject=news.subject, channel=name, last=_THREAD_REACH)
+    threads = {delivery.recipient: delivery.thread for delivery in earlier}
+    inside = _recipients(workspace, channel, news.but(reached=()))
+    for recipient in _recipients(workspace, channel, news):
+        message = news.message if recipient in inside else news.warning or news.message
+        delivery = draft(name, recipient, news.subject, message)
+        tx.save_delivery(delivery.but(thread=threads.get(recipient, delivery.key)))
 
 
 def draft(channel: str, recipient: str | None, subject: str, message: Message) -> Delivery:
@@ -73,8 +84,7 @@ def _is_a_run_ending(workspace: Workspace, tx: Transaction) -> bool:
 
 def _recipients(workspace: Workspace, channel: Channel, news: News) -> list[str | None]:
     """Each person gets a mail of their own, so that one full mailbox holds nobody else up."""
-    names = [name for name in news.domains if not channel.domains or name in channel.domains]
-    if not names:
+    if not (names := channel.among(news.domains)):
         return []
     if not channel.email:
         return [None]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from trueup.core.access import TRUEUP
 from trueup.core.base import Progress, utc_now
@@ -18,20 +19,39 @@ Send = Callable[[Delivery], None]
 
 def transport(channel: Channel) -> Send:
     """Raises InputError if this process lacks the secret."""
-    secret = os.environ.get(channel.variable, "") if channel.variable else ""
-    if channel.variable and not secret:
-        raise InputError(f"{channel.variable} is not set here. Set it where trueup sends from.")
     if settings := channel.email:
         from trueup.features.notifications.channels import mail
 
-        return lambda delivery: mail.send(settings, secret, delivery)
-    from trueup.connectors.http import is_url
-    from trueup.features.notifications.channels import slack, teams
+        password = _secret(settings.password_env) if settings.password_env else ""
+        return lambda delivery: mail.send(settings, password, delivery)
+    from trueup.features.notifications.channels import apprise, pagerduty, slack, teams, webhook
 
-    if not is_url(url := secret.strip()):
-        raise InputError(f"{channel.variable} holds no https URL. Set it to the webhook's.")
+    if pager := channel.pagerduty:
+        url = _safe(f"{pager.url.rstrip('/')}/v2/enqueue", "`pagerduty.url`")
+        return partial(pagerduty.send, url, _secret(pager.routing_key_env).strip())
+    variable: str = getattr(channel, channel.kind).url_env
+    if channel.apprise:
+        return apprise.sender(_secret(variable).strip(), variable)
+    url = _safe(_secret(variable).strip(), variable)
+    if signed := channel.webhook:
+        key = webhook.signing_key(_secret(signed.secret_env).strip(), signed.secret_env)
+        return partial(webhook.send, url, key)
     service = slack.send if channel.slack else teams.send
     return lambda delivery: service(url, delivery.message)
+
+
+def _secret(variable: str) -> str:
+    if not (secret := os.environ.get(variable)):
+        raise InputError(f"{variable} is not set here. Set it where trueup sends from.")
+    return secret
+
+
+def _safe(url: str, holder: str) -> str:
+    from trueup.connectors.http import is_url
+
+    if not is_url(url):
+        raise InputError(f"{holder} holds no https URL. Set it to the service's.")
+    return url
 
 
 MAX_ATTEMPTS = 12

@@ -1,13 +1,15 @@
 """The `notify` section of trueup.yml."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from trueup.core.errors import suggest
-from trueup.core.settings import Address, Name, Section, Settings, Variable, Word, _shaped
+from trueup.core.incidents import SEVERITIES, Severity
+from trueup.core.settings import Address, Name, Section, Settings, Url, Variable, Word, _shaped
 
-ChannelKind = Literal["email", "slack", "teams"]
+ChannelKind = Literal["email", "slack", "teams", "pagerduty", "webhook", "apprise"]
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
 
@@ -41,29 +43,45 @@ class Webhook(Settings):
     url_env: Variable
 
 
+class SignedWebhook(Webhook):
+    secret_env: Variable
+
+
+class PagerDuty(Settings):
+    routing_key_env: Variable
+    url: Url = "https://events.pagerduty.com"
+
+
 class Channel(Settings):
     email: Email | None = None
     slack: Webhook | None = None
     teams: Webhook | None = None
+    pagerduty: PagerDuty | None = None
+    webhook: SignedWebhook | None = None
+    apprise: Webhook | None = None
     domains: tuple[Word, ...] = ()  # empty for all
+    severity: Severity | None = None  # the least
     all_tasks: bool = Field(False, strict=True)
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
-        if sum(map(bool, (self.email, self.slack, self.teams))) != 1:
-            raise ValueError("give it exactly one of `email`, `slack` and `teams`.")
+        kinds = get_args(ChannelKind)
+        if sum(bool(getattr(self, kind)) for kind in kinds) != 1:
+            raise ValueError(f"give it exactly one of {', '.join(kinds)}.")
         return self
 
     @property
     def kind(self) -> ChannelKind:
-        return "email" if self.email else "slack" if self.slack else "teams"
+        kinds: tuple[ChannelKind, ...] = get_args(ChannelKind)
+        return next(kind for kind in kinds if getattr(self, kind))
 
-    @property
-    def variable(self) -> str | None:
-        """The environment variable that holds its secret, if it has one."""
-        if webhook := self.slack or self.teams:
-            return webhook.url_env
-        return self.email.password_env if self.email else None
+    def hears(self, severity: Severity | None) -> bool:
+        """Only what is severe wakes anyone, unless the channel asks for more."""
+        least = self.severity or ("high" if self.pagerduty else "low")
+        return SEVERITIES.index(severity or "medium") <= SEVERITIES.index(least)
+
+    def among(self, domains: Iterable[str]) -> list[str]:
+        return [name for name in domains if not self.domains or name in self.domains]
 
 
 class NotifySettings(Settings):

@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import groupby
 from urllib.parse import quote
 
+from pydantic import JsonValue
+
 from trueup.approve.notices import named
 from trueup.core.base import utc_now
 from trueup.core.incidents import CLOSED, DRIFTS, Incident
@@ -65,7 +67,16 @@ def about_incident(
     )
     grave = incident.severity in ("critical", "high") and not closed
     headline = f"{escalated}{incident.id} {state}" + f" ({incident.severity})" * grave
-    return _message(workspace, headline, incident.summary, parts, review or incident.id, asks)
+    message = _message(workspace, headline, incident.summary, parts, review or incident.id, asks)
+    cause = incident.cause
+    return _stating(
+        message,
+        type=f"incident.{incident.status}",
+        **incident.model_dump(mode="json", include={"id", "severity", "domains"}),
+        cause=cause.kind,
+        asset=cause.asset,
+        column=cause.column,
+    )
 
 
 def about_request(
@@ -83,7 +94,8 @@ def about_request(
     )
     state = f"{request.id} needs a decision" if asks else request.standing
     headline = f"Escalation: {_trouble(tx, request) or state}" if notices else state
-    return _message(workspace, headline, request.title, parts, request.id, asks)
+    message = _message(workspace, headline, request.title, parts, request.id, asks)
+    return _stating(message, type=f"request.{request.status}")
 
 
 def _trouble(tx: Transaction, request: Proposal) -> str:
@@ -113,10 +125,12 @@ def to_users(workspace: Workspace, incident: Incident) -> Message:
 def about_scan(workspace: Workspace, task: Task, notice: Notice | None, mended: bool) -> Message:
     if task.status == "succeeded":
         headline = "Scans work again" if mended else f"Scan {task.id} finished"
-        return _message(workspace, headline, task.outcome, (), task.id)
+        message = _message(workspace, headline, task.outcome, (), task.id)
+        return _stating(message, type="scan.succeeded")
     parts = sections(Meanwhile=["New faults go unnoticed until a scan succeeds."])
     headline = "Escalation: scans fail" if notice else f"Scan {task.id} failed"
-    return _message(workspace, headline, notice.text if notice else task.outcome, parts, task.id)
+    message = _message(workspace, headline, notice.text if notice else task.outcome, parts, task.id)
+    return _stating(message, type=f"scan.{task.status}", severity="high")
 
 
 def about_test(workspace: Workspace, channel: str) -> Message:
@@ -127,6 +141,7 @@ def about_test(workspace: Workspace, channel: str) -> Message:
         action="Open trueup" if url else "Set `url` in trueup.yml to get links.",
         link=url,
         footer=_as_of(workspace),
+        facts={"type": "test", "project": workspace.store.project, "severity": "low"},
     )
 
 
@@ -151,7 +166,12 @@ def _message(
         action=action,
         link=link,
         footer=footer,
+        facts={"project": project, "id": id},
     )
+
+
+def _stating(message: Message, **facts: JsonValue) -> Message:
+    return message.but(facts=message.facts | facts)
 
 
 def _as_of(workspace: Workspace) -> str:

@@ -92,7 +92,7 @@ def _compose(settings: Email, delivery: Delivery) -> EmailMessage:
     if delivery.thread != delivery.key:
         mail["In-Reply-To"] = mail["References"] = f"<{delivery.thread}@{host}>"
     mail["Auto-Submitted"] = "auto-generated"
-    mail.set_content(_text(message), cte="quoted-printable")
+    mail.set_content(f"{message.headline}\n{message.body}", cte="quoted-printable")
     mail.add_alternative(_html(message), subtype="html", cte="quoted-printable")
     return mail
 
@@ -105,13 +105,6 @@ def _address(text: str, name: str = "") -> Address:
     raise SendError(
         f"{text!r} is not an address that trueup can mail. Correct it.", permanent=True, alone=True
     )
-
-
-def _text(message: Message) -> str:
-    parts = [f"{message.headline}\n{message.summary}"]
-    parts += ["\n  ".join((section.label, *section.lines)) for section in message.sections]
-    parts += [f"{message.action}: {message.link}" if message.link else message.action]
-    return "\n\n".join((*parts, message.footer))
 
 
 def _html(message: Message) -> str:

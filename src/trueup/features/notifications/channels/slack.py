@@ -4,7 +4,7 @@ from html import escape
 from typing import Any
 
 from trueup.core.messages import Message, SendError
-from trueup.features.notifications.channels.webhook import post
+from trueup.features.notifications.channels.posting import post
 
 
 def send(url: str, message: Message) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from trueup.core.messages import Message
-from trueup.features.notifications.channels.webhook import post
+from trueup.features.notifications.channels.posting import post
 
 
 def send(url: str, message: Message) -> None:

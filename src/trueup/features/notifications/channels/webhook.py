@@ -1,45 +1,39 @@
-"""Posting JSON to a URL that is itself the secret."""
+"""Any receiver of JSON, with a signature as the Standard Webhooks specification has it."""
 
+import hmac
 import json
-import logging
-import re
+import time
+from base64 import b64decode, b64encode
 from contextlib import suppress
-from typing import Any
 
-import httpx
+from trueup.core.errors import InputError
+from trueup.core.messages import Delivery
+from trueup.features.notifications.channels.posting import post
 
-from trueup.connectors.http import retry_after
-from trueup.core.messages import SendError
-
-TIMEOUT = 15.0
-
-logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs each request's URL
+_LEAST_BYTES = 24
 
 
-def post(service: str, url: str, payload: dict[str, Any]) -> str:
-    """Gives the start of the answer. A redirect is not followed."""
-    try:
-        with httpx.stream("POST", url, json=payload, timeout=TIMEOUT) as response:
-            body = next(response.iter_text(2_000), "")
-    except httpx.HTTPError as error:  # its text may quote the URL
-        raise SendError(
-            f"Cannot reach {service} ({type(error).__name__}). "
-            "Check the network, any proxy and the webhook's URL."
-        ) from None
-    if response.is_success:
-        return body
-    answer = f"{service} answered {response.status_code} {_code(body, url)}".strip()
-    if response.status_code in (408, 429) or response.is_server_error:
-        wait = retry_after(response.headers.get("Retry-After", ""))
-        raise SendError(f"{answer}. If that lasts, see {service}'s status page.", wait=wait)
-    raise SendError(
-        f"{answer}. Check that the webhook still exists and may post to its channel.",
-        permanent=True,
+def signing_key(secret: str, variable: str) -> bytes:
+    with suppress(ValueError):
+        if len(key := b64decode(secret.removeprefix("whsec_"), validate=True)) >= _LEAST_BYTES:
+            return key
+    raise InputError(
+        f"{variable} must hold at least {_LEAST_BYTES} random bytes in base64. "
+        "Make them with `openssl rand -base64 32`."
     )
 
 
-def _code(body: str, url: str) -> str:
-    """Slack answers with a bare word, and Teams with JSON. Longer text may quote the URL."""
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        body = str(json.loads(body)["error"]["code"])
-    return body if re.fullmatch(r"[A-Za-z_]{1,60}", body) and body not in url else ""
+def send(url: str, key: bytes, delivery: Delivery) -> None:
+    message = delivery.message
+    data = message.facts | message.model_dump(mode="json", exclude={"facts", "footer"})
+    event = {"type": data.pop("type", "test"), "timestamp": delivery.created_at.isoformat()}
+    body, now = json.dumps(event | {"data": data}).encode(), str(int(time.time()))
+    signature = hmac.digest(key, f"{delivery.key}.{now}.".encode() + body, "sha256")
+    headers = {
+        "webhook-id": delivery.key,  # the same in each attempt
+        "webhook-timestamp": now,
+        "webhook-signature": f"v1,{b64encode(signature).decode()}",
+    }
+    post(
+        "The webhook", url, body, headers, "Check its URL, and that both ends have the same secret."
+    )
