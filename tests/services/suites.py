@@ -30,6 +30,7 @@ SLOW_TO_START = (
     "gitea",
     "datahub",
     "llm",
+    "dbt_latest",
 )
 HEAVY = (*SLOW_TO_START, "workers", "install", "sandbox")
 
