@@ -45,6 +45,7 @@ GRANTS = {
 OWN_GRANTS = {"loader": [("USAGE", "ROLE", "READER"), ("INSERT", "TABLE", "SHOP.RAW.ORDERS")]}
 server = import_module("fakesnow.server")  # a function of that name hides it
 logins, history, partitions, begun = {}, [], {}, set()
+trouble = []  # errors to answer the next statements with
 governance = {}  # future grants and policies, as the tests set them
 duck = server.shared_fs.duck_conn
 
@@ -66,8 +67,11 @@ async def login(request):
     by_key = data.get("AUTHENTICATOR") == "SNOWFLAKE_JWT" and data["TOKEN"].count(".") == 2
     if not (by_key or any(data.get(key) == value for key, value in SECRETS.items())):
         return refusal(390100, "08004", "Incorrect username or password was specified.")
-    answer = await server.login_request(request)
-    logins[json.loads(answer.body)["data"]["token"]] = {
+    answer = json.loads((await server.login_request(request)).body)
+    if data["SESSION_PARAMETERS"].get("CLIENT_REQUEST_MFA_TOKEN") and "PASSWORD" in data:
+        answer["data"]["mfaToken"] = "mfa-t0ken"
+    logins[answer["data"]["token"]] = {
+        "token": data.get("TOKEN"),
         "session": len(logins),
         "role": request.query_params.get("roleName", "writer").upper(),
         "user": data.get("LOGIN_NAME"),
@@ -75,12 +79,14 @@ async def login(request):
         "warehouse": request.query_params.get("warehouse"),
         "settings": data["SESSION_PARAMETERS"],
     }
-    return answer
+    return JSONResponse(answer)
 
 
 async def query(request):
     token, body = server.to_token(request), await sent(request)
     connection, entry = server.to_conn(token), logins[token] | {"sql": body["sqlText"]}
+    if trouble:
+        return refusal(*trouble.pop(0))
     history.append(entry)
     seconds = entry["settings"].get("STATEMENT_TIMEOUT_IN_SECONDS", 600)
     timer = threading.Timer(seconds + 0.5, stop, [connection, entry])
@@ -88,6 +94,8 @@ async def query(request):
     try:
         return await run_in_threadpool(run, connection, entry, body.get("describeOnly"))
     except duckdb.InterruptException:
+        if "timed out" in entry:
+            return refusal(630, "57014", "Statement reached its statement or warehouse timeout")
         return refusal(604, "57014", "SQL execution canceled")
     except ProgrammingError as error:
         message = re.sub(r"^\d{6} \(\w+\): ", "", error.msg)
@@ -103,6 +111,7 @@ async def query(request):
 
 def stop(connection, entry):
     """An interrupt is lost unless DuckDB is at work just then."""
+    entry["timed out"] = True
     while "ended" not in entry:
         connection._duck_conn.interrupt()
         time.sleep(0.02)
@@ -227,6 +236,7 @@ async def control(request):
     """For the tests: DuckDB's own SQL, which tables are clustered, and what was sent."""
     body = await sent(request)
     partitions.update(body.get("partitions", {}))
+    trouble.extend(body.get("trouble", ()))
     if "governance" in body:
         governance.clear()
         governance.update(body["governance"])

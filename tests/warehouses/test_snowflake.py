@@ -1,5 +1,6 @@
 """What only Snowflake has: its ways to sign in, its roles, EXPLAIN, and upper-case names."""
 
+import subprocess
 import threading
 import time
 from base64 import b64encode
@@ -36,7 +37,14 @@ def test_each_way_to_sign_in(engine):
     der = key.private_bytes(keys.Encoding.DER, keys.PrivateFormat.PKCS8, keys.NoEncryption())
     (engine.folder / "key.p8").write_bytes(pem)
     client = {"authenticator": "oauth", "oauth_client_id": "id", "oauth_client_secret": "hu5h"}
+    openssl = "openssl pkcs8 -topk8 -inform der -v1 PBE-SHA1-2DES -passout pass:old -outform"
+    old_pem, old_der = (
+        subprocess.check_output([*openssl.split(), form], input=der) for form in ("pem", "der")
+    )
     for login in (
+        {"private_key": old_pem.decode(), "private_key_passphrase": "old"},
+        {"private_key": b64encode(old_der).decode(), "private_key_passphrase": "old"},
+        {"authenticator": "oauth", "oauth_client_id": "alone", "token": "acce55-t0ken"},
         {"private_key_path": "key.p8", "private_key_passphrase": "open-5esame"},
         {"private_key": b64encode(der).decode()},
         {"authenticator": "jwt", "token": "acce55-t0ken"},
@@ -49,11 +57,58 @@ def test_each_way_to_sign_in(engine):
         ({"password": "wr0ng"}, UnavailableError, "Incorrect username or password"),
         ({**client, "token": "wr0ng"}, UnavailableError, "may have expired"),
         ({"private_key": pem.decode(), "private_key_passphrase": "wr0ng"}, InputError, "opened"),
+        ({"private_key": old_pem.decode()}, InputError, "opened"),
+        ({"private_key": old_pem.decode(), "private_key_passphrase": "wr0ng"}, InputError, "open"),
         ({"private_key_path": "absent.p8"}, InputError, "Cannot read"),
     ):
         with engine.open(**login) as warehouse, pytest.raises(kind, match=words) as raised:
             warehouse.rows("select 1")
         assert "wr0ng" not in str(raised.value)
+
+
+@only("snowflake")
+def test_a_second_factor_is_asked_for_once(engine, tmp_path, monkeypatch):
+    tmp_path.chmod(0o700)
+    monkeypatch.setenv("SF_TEMPORARY_CREDENTIAL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("snowflake.connector.token_cache.IS_MACOS", False)  # not the keychain
+    monkeypatch.setattr("snowflake.connector.token_cache.IS_LINUX", True)
+    since = engine.at.control()
+    for _ in range(2):
+        with engine.open(authenticator="username_password_mfa") as warehouse:
+            warehouse.rows("select 1")
+    assert [sent["token"] for sent in engine.at.control(since=since)] == [None, "mfa-t0ken"]
+
+
+@only("snowflake")
+@pytest.mark.parametrize(
+    ("number", "state", "kind", "words"),
+    [
+        (630, "57014", BudgetError, "time-out"),
+        (604, "57014", UnavailableError, "to its end"),  # by somebody, well within the limit
+        (625, "57014", UnavailableError, "holds a lock"),
+        (606, "57P03", InputError, "no warehouse"),
+        (90073, "22000", UnavailableError, "resource monitor"),
+        (90105, "22000", InputError, "cannot use its database"),
+        (390114, "08001", UnavailableError, "Lost the connection"),
+        (390111, None, UnavailableError, "Lost the connection"),
+        (2003, "42S02", QueryError, "failed"),
+        (3001, "42501", QueryError, "failed"),
+        (603, "XX000", QueryError, "failed"),
+    ],
+)
+def test_only_a_fault_of_the_query_is_laid_to_its_table(engine, number, state, kind, words):
+    with engine.open() as warehouse:
+        warehouse.rows("select 1")
+        engine.at.control(trouble=[(number, state, "It failed")])
+        with pytest.raises(kind, match=words):
+            warehouse.rows("select 1")
+        assert warehouse.rows("select 1") == [(1,)]
+
+
+@only("snowflake")
+def test_a_date_that_python_cannot_hold_costs_only_its_query(warehouse):
+    with pytest.raises(QueryError):
+        warehouse.rows("select dateadd(year, 9000, '2026-01-01'::date)::date as far")
 
 
 @only("snowflake")

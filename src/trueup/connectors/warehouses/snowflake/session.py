@@ -1,7 +1,8 @@
 """Signs in to Snowflake as a dbt target says, and masks table values in its errors."""
 
 import re
-from base64 import b64decode
+import time
+from base64 import b64decode, encodebytes
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from math import ceil
@@ -12,6 +13,8 @@ import httpx
 import snowflake.connector
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from OpenSSL import crypto
 from snowflake.connector import errors
 from snowflake.connector.cursor import ResultMetadata
 
@@ -21,6 +24,9 @@ from trueup.core.errors import InputError, QueryError, TrueupError, UnavailableE
 from trueup.core.interfaces import Row
 
 LOGIN_TIMEOUT = 30  # seconds, retries included
+_BY_A_PERSON = 120  # seconds to answer a prompt on a phone or in a browser
+_PEM = re.compile(rb"-----BEGIN ([A-Z ]*PRIVATE KEY)-----.+?-----END \1-----", re.DOTALL)
+_CLIENT = ("oauth_client_id", "oauth_client_secret")
 _AS_THEY_ARE = (
     *("user", "password", "database", "schema", "warehouse", "role", "host", "port", "protocol"),
     *("proxy_host", "proxy_port", "insecure_mode", "authenticator", "token"),
@@ -45,8 +51,10 @@ def login_arguments(profile: Profile) -> dict[str, Any]:
         given |= {"client_store_temporary_credential": True, "client_request_mfa_token": True}
         if method == "jwt":
             given["authenticator"] = "oauth"
-        elif method == "oauth" and options.get("oauth_client_id"):
+        elif method == "oauth" and all(map(options.get, _CLIENT)):
             given["token"] = _access_token(profile)
+        elif method.lower() in ("externalbrowser", "username_password_mfa"):
+            given["login_timeout"] = _BY_A_PERSON
     return given
 
 
@@ -62,22 +70,34 @@ def _private_key(profile: Profile) -> bytes:
     passphrase = str(profile.options.get("private_key_passphrase") or "").encode() or None
     try:
         if text and not text.startswith("-"):
-            key = serialization.load_der_private_key(b64decode(text), passphrase)
+            key = _opened(b64decode(text), passphrase)
         else:
-            pem = text.encode() if text else key_file(profile).read_bytes()
-            key = serialization.load_pem_private_key(pem, passphrase)
+            key = _opened(text.encode() if text else key_file(profile).read_bytes(), passphrase)
     except OSError as error:
         raise InputError(
             f"Cannot read {key_file(profile)}: {error.strerror}. Correct the path in {where}."
         ) from None
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except (ValueError, TypeError, UnsupportedAlgorithm, crypto.Error):
         raise InputError(
-            f"The private key of {where} cannot be opened. Check private_key_passphrase. If the "
-            "key has a legacy cipher, encrypt it again with `openssl pkcs8 -topk8 -v2 aes256`."
+            f"The private key of {where} cannot be opened. Check it, and private_key_passphrase."
         ) from None
     return key.private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
+
+
+def _opened(key: bytes, passphrase: bytes | None) -> PrivateKeyTypes:
+    """From PEM or DER. OpenSSL reads the legacy ciphers that `cryptography` no longer does."""
+    pem = _PEM.search(key)
+    load = serialization.load_pem_private_key if pem else serialization.load_der_private_key
+    with suppress(ValueError, UnsupportedAlgorithm):
+        return load(key, passphrase)
+    label = b"ENCRYPTED PRIVATE KEY-----\n"
+    text = pem[0] if pem else b"-----BEGIN " + label + encodebytes(key) + b"-----END " + label
+    # Given no passphrase at all, OpenSSL would ask the terminal for one.
+    return crypto.load_privatekey(
+        crypto.FILETYPE_PEM, text, passphrase or b""
+    ).to_cryptography_key()
 
 
 def _access_token(profile: Profile) -> str:
@@ -88,7 +108,7 @@ def _access_token(profile: Profile) -> str:
     try:
         answer = httpx.post(
             f"{url}/oauth/token-request",
-            auth=(options["oauth_client_id"], required(profile, "oauth_client_secret")),
+            auth=(options["oauth_client_id"], options["oauth_client_secret"]),
             data={"grant_type": "refresh_token", "refresh_token": required(profile, "token")},
             timeout=LOGIN_TIMEOUT,
         )
@@ -101,6 +121,8 @@ def _access_token(profile: Profile) -> str:
 
 
 _CANCELLED, _NO_WAREHOUSE, _LOCKED, _TIMED_OUT = 604, 606, 625, 630
+_OVER_QUOTA, _NO_DATABASE, _UNREADABLE_VALUE = 90073, 90105, 252005
+_SESSION_ERRORS = range(390_000, 391_000)
 _NOT_THERE = (2003, 2043)  # or not this role's to see
 _PREFIX = re.compile(r"^\d{6}(?: \(\w+\))?: (?:[\da-f-]{36}: )?")
 
@@ -142,18 +164,18 @@ class Session:
         return self._connection
 
     def rows(self, sql: str, seconds: float = 0) -> list[Row]:
-        with self._cursor() as cursor:
+        with self._cursor(seconds) as cursor:
             return list(cursor.execute(sql, timeout=ceil(seconds)).fetchall())
 
     def records(self, sql: str, seconds: float = 0) -> list[dict[str, Any]]:
         """For SHOW, which gains columns from release to release."""
-        with self._cursor() as cursor:
+        with self._cursor(seconds) as cursor:
             rows = cursor.execute(sql, timeout=ceil(seconds)).fetchall()
             names = [column.name.lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def describe(self, sql: str, seconds: float) -> list[ResultMetadata]:
-        with self._cursor() as cursor:
+        with self._cursor(seconds) as cursor:
             return list(cursor.describe(sql, timeout=ceil(seconds)))
 
     def close(self) -> None:
@@ -163,17 +185,19 @@ class Session:
                 connection.close(retry=False)
 
     @contextmanager
-    def _cursor(self) -> Iterator[Any]:
+    def _cursor(self, seconds: float) -> Iterator[Any]:
+        connection, start = self.connect(), time.monotonic()
         try:
-            with self.connect().cursor() as cursor:
+            with connection.cursor() as cursor:
                 yield cursor
         except (errors.Error, OSError) as error:
-            raise self._failure(error) from None
+            raise self._failure(error, 0 < seconds <= time.monotonic() - start) from None
 
-    def _failure(self, error: Exception) -> TrueupError:
+    def _failure(self, error: Exception, is_late: bool) -> TrueupError:
         profile, number = self._profile, getattr(error, "errno", None)
         state, reason = getattr(error, "sqlstate", None) or "n/a", _reason(error, profile)
-        if number in (_CANCELLED, _TIMED_OUT):
+        # The driver's time-out and a person's cancellation have the same number.
+        if number == _TIMED_OUT or (number == _CANCELLED and is_late):
             return TimedOutError(f"{identity(profile)} stopped a statement: {reason}. Try again.")
         if number == _LOCKED:
             return UnavailableError(
@@ -182,7 +206,20 @@ class Session:
             )
         if number == _NO_WAREHOUSE:
             return no_warehouse(profile)
-        if state == "n/a" or state.startswith("08") or not isinstance(error, errors.DatabaseError):
+        if number == _NO_DATABASE:
+            return InputError(
+                f"The role of target '{profile.target}' in {profile.file} cannot use its database. "
+                "Check `database`, and grant the role usage on it."
+            )
+        if number == _OVER_QUOTA or state.startswith("57"):  # SQL's class for an intervention
+            return UnavailableError(
+                f"{identity(profile)} did not run a statement to its end: {reason}. Check the "
+                "warehouse and its resource monitor, and try again."
+            )
+        if number == _UNREADABLE_VALUE:  # such as a date after the year 9999
+            return QueryError(reason)
+        is_lost = state == "n/a" or state.startswith("08") or number in _SESSION_ERRORS
+        if is_lost or not isinstance(error, errors.DatabaseError):
             self.close()
             return UnavailableError(
                 f"Lost the connection to {identity(profile)}: {reason}. Try again."
