@@ -38,6 +38,10 @@ class Statement:
 class Databricks(Double):
     routes = {
         "POST /oidc/v1/token": "token",
+        "GET /.well-known/databricks-config": "host_metadata",
+        "GET /oidc/.well-known/oauth-authorization-server": "oauth_endpoints",
+        "GET /aad/auth": "entra_page",
+        "POST /our-tenant/oauth2/token": "entra_token",  # Microsoft's, in truth
         "POST /api/2.0/sql/statements": "execute",
         "GET /api/2.0/sql/statements/*": "get",
         "POST /api/2.0/sql/statements/*/cancel": "cancel",
@@ -57,17 +61,39 @@ class Databricks(Double):
         if self.scripted and (answer := self.scripted.pop(0)):
             return answer
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if "/oidc/" not in request.path and token not in self.tokens:
+        if request.path.startswith("/api/") and token not in self.tokens:
             return 403, {"error_code": "PERMISSION_DENIED", "message": f"Invalid token {token}"}
         return None
 
     def token(self, request):
+        form = parse_qs(request.content.decode())
+        if form.get("code") == ["agreed"]:  # by a person, in a browser
+            return 200, self._issued() | {"refresh_token": "again"}
         if request.headers["Authorization"] != basic("robot", SECRET):
             return 401, {"error": "invalid_client"}
-        form = parse_qs(request.content.decode())
         assert form == {"grant_type": ["client_credentials"], "scope": ["all-apis"]}
+        return 200, self._issued()
+
+    def host_metadata(self, request):
+        return 200, {"oidc_endpoint": f"{self.url}/oidc", "workspace_id": "7"}
+
+    def oauth_endpoints(self, request):
+        ends = {"authorization_endpoint": "authorize", "token_endpoint": "token"}
+        return 200, {name: f"{self.url}/oidc/v1/{end}" for name, end in ends.items()}
+
+    def entra_page(self, request):
+        return 302, None, {"Location": "https://entra.invalid/our-tenant/oauth2/authorize?a=b"}
+
+    def entra_token(self, request):
+        form = {key: value for key, [value] in parse_qs(request.content.decode()).items()}
+        assert form["resource"] == "2ff814a6-3304-4ab8-85cb-cd0e6f879c1d"
+        if (form["client_id"], form["client_secret"]) != ("entra-robot", SECRET):
+            return 401, {"error": "invalid_client", "error_description": "AADSTS7000215: Wrong."}
+        return 200, self._issued() | {"expires_in": "3599"}
+
+    def _issued(self):
         self.tokens.add(token := secrets.token_hex(12))
-        return 200, {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime}
+        return {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime}
 
     def permissions(self, request, schema):
         if not request.param("page_token"):  # a page may be empty and still not be the last

@@ -9,6 +9,7 @@ import httpx
 
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.http import Api, ApiError, is_url
+from trueup.connectors.warehouses.databricks import logins
 from trueup.connectors.warehouses.metered import TAG
 from trueup.connectors.warehouses.remote import required
 from trueup.core.connection_settings import Endpoint
@@ -47,18 +48,37 @@ class Workspace:
             if not (token.isascii() and token.isprintable()):
                 raise InputError(f"The token of {self._where} has odd characters. Copy it again.")
             return token
-        if not (options.get("client_id") and options.get("client_secret")):
-            raise InputError(
-                "trueup signs in to Databricks with `token`, or with a service principal's "
-                f"`client_id` and `client_secret`. Give one of them to {self._where}."
-            )
-        if time.monotonic() >= self._expires:
-            login = b64encode(f"{options['client_id']}:{options['client_secret']}".encode())
-            form = {"grant_type": "client_credentials", "scope": "all-apis"}
-            answer = self._send("POST", "/oidc/v1/token", f"Basic {login.decode()}", form=form)
+        if not (options.get("client_secret") or options.get("azure_client_secret")):
+            if options.get("auth_type") != "oauth":
+                raise InputError(f"Give {self._where} a `token`, or `auth_type: oauth`.")
+            client = str(options.get("client_id") or "dbt-databricks")
+            self._token = logins.browser_token(self._api.url, client, self._where)
+        elif time.monotonic() >= self._expires:
+            answer = self._principal_token()
             self._token = str(answer.get("access_token", ""))
             self._expires = time.monotonic() + 0.8 * float(answer.get("expires_in", 0))
         return self._token
+
+    def _principal_token(self) -> dict[str, Any]:
+        """On Azure a `client_secret` may be Entra's. Databricks' own mostly start with `dose`."""
+        profile, url = self._profile, self._api.url
+        tenant = profile.environment.get("ARM_TENANT_ID")
+        if secret := profile.options.get("azure_client_secret"):
+            client = required(profile, "azure_client_id")
+            return logins.entra_token(url, client, secret, tenant, self._where)
+        client, secret = required(profile, "client_id"), str(profile.options["client_secret"])
+        from_entra = ""
+        if logins.entra_authority(url) and not secret.startswith("dose"):
+            try:
+                return logins.entra_token(url, client, secret, tenant, self._where)
+            except UnavailableError as error:
+                from_entra = f" {error}"
+        login = b64encode(f"{client}:{secret}".encode()).decode()
+        form = {"grant_type": "client_credentials", "scope": "all-apis"}
+        try:
+            return self._send("POST", "/oidc/v1/token", f"Basic {login}", form=form)
+        except ApiError as error:
+            raise ApiError(f"{error}{from_entra}", error.status, error.body) from None
 
     def _send(self, method: str, path: str, login: str, **more: Any) -> dict[str, Any]:
         self._api.renew()  # a statement may be polled for hours
