@@ -133,6 +133,14 @@ def test_privileges_come_down_from_catalogs_and_groups(unity, trueup):
     assert other["ask"]["wanted"] == [{"asset": "model.firm.regions", "columns": []}]
 
 
+@pytest.mark.parametrize("unity", ["databricks"], indirect=True)
+def test_a_group_of_the_account_need_not_be_in_the_workspace(unity, trueup):
+    assert trueup("access check auditors regions")["heirs"] == [ANA, "cy@example.com"]
+    unity.forbidden.add("account")
+    assert "only this workspace's" in trueup("access check auditors regions", 2)["error"]
+    assert "only this workspace's" in str(trueup(f"access check {ANA} regions")["notes"])
+
+
 def test_an_engine_without_privileges_still_shows_what_is_sensitive(trueup):
     assert [s["column"] for s in trueup("access check ana people")["sensitive"]] == [
         "email",

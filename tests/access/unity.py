@@ -21,6 +21,11 @@ DIRECTORY = {
         {"id": "4", "displayName": "staff", "members": [{"value": "3"}]},
     ],
 }
+ACCOUNT = {  # beside the workspace's
+    "Users": [{"id": "5", "userName": "cy@example.com"}],
+    "ServicePrincipals": [],
+    "Groups": [{"id": "6", "displayName": "auditors", "members": [{"value": "5"}, {"value": "1"}]}],
+}
 
 
 class Unity(Double):
@@ -29,6 +34,8 @@ class Unity(Double):
         f"PATCH {API}/permissions/*/*": "update",
         f"GET {API}/*/*": "securable",
         "GET /api/2.0/preview/scim/v2/*": "directory",
+        "GET /api/2.0/account/scim/v2/*": "account_directory",
+        "GET /api/2.0/account/scim/v2/Groups/*": "account_group",
     }
 
     def __init__(self, edition):
@@ -81,7 +88,18 @@ class Unity(Double):
             return iter(())
         return self.permissions(request, kind, name)
 
-    def directory(self, request, kind):
+    def account_directory(self, request, kind):
+        if "account" in self.forbidden:
+            return 403, {"error_code": "PERMISSION_DENIED"}
+        every = [
+            {k: one[k] for k in {*one} - {"members"}} for one in DIRECTORY[kind] + ACCOUNT[kind]
+        ]
+        return self.directory(request, kind, every)
+
+    def account_group(self, request, id):
+        return 200, next(group for group in ACCOUNT["Groups"] if group["id"] == id)
+
+    def directory(self, request, kind, every=None):
         assert self.hosted
-        start, every = int(request.param("startIndex")), DIRECTORY[kind]
+        start, every = int(request.param("startIndex")), every or DIRECTORY[kind]
         return 200, {"totalResults": len(every), "Resources": every[start - 1 : start]}

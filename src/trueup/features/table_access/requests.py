@@ -226,7 +226,8 @@ class AccessChecker:
             raise InputError(f"{name} stands for everybody. Name a person, a role or a group.")
         known = self._estate.lasting.principals
         if known is not None and name not in known:
-            hint = suggest(name, known) or " Create it first."
+            step = self._estate.lasting.unlisted or "Create it first."
+            hint = suggest(name, known) or f" {step}"
             raise InputError(f"{self.target} knows no principal {name}.{hint}")
         return name
 
@@ -238,6 +239,8 @@ class AccessChecker:
             for e in outcome.effects
             if e.asset in unsampled
         ]
+        if self._estate.lasting.unlisted:
+            notes.append(self._estate.lasting.unlisted)
         assets = [graph[wanted.asset] for wanted in outcome.ask.wanted]
         rebuilt = [a.label for a in assets if a.kind == "model" and a.materialized in _REBUILT]
         if self.engine == "postgres" and outcome.rights and rebuilt:

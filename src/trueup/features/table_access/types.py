@@ -55,6 +55,7 @@ class Privileges(Frozen):
     everybody: str | None = None  # the grantee that stands for all
     superusers: frozenset[str] = frozenset()
     principals: frozenset[str] | None = None  # None where they cannot be listed
+    unlisted: str = ""  # why some principals may be missing
 
 
 class Grantor(Protocol):

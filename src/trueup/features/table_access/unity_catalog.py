@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from trueup.connectors.http import Api, ApiError
+from trueup.connectors.http import Api, ApiError, segment
 from trueup.core.errors import RefusedError, UnavailableError
 from trueup.features.table_access.settings import UnitySettings
 from trueup.features.table_access.types import Holding, Membership, Privileges, Right
 
 _API = "/api/2.1/unity-catalog"
-_SCIM = "/api/2.0/preview/scim/v2"
+_WORKSPACE = "/api/2.0/preview/scim/v2"
+_ACCOUNT = "/api/2.0/account/scim/v2"  # a workspace answers for its account here
 _NEEDED = {"catalog": "USE_CATALOG", "schema": "USE_SCHEMA", "table": "SELECT"}
 _NAMES = {"Users": "userName", "ServicePrincipals": "applicationId", "Groups": "displayName"}
 _EVERYBODY = "account users"
@@ -96,21 +97,43 @@ class UnityCatalog:
             raise
 
     def _with_groups(self, found: Privileges) -> Privileges:
-        listed = {kind: list(self._listed(kind)) for kind in _NAMES}
-        names = {one["id"]: one.get(_NAMES[kind]) for kind in _NAMES for one in listed[kind]}
+        """Privileges go to the account's principals, of which a workspace has only some."""
+        listed = {k: {one["id"]: one for one in self._listed(_WORKSPACE, k)} for k in _NAMES}
+        try:
+            for kind, known in listed.items():
+                known |= {one["id"]: one for one in self._only_in_account(kind, known)}
+        except ApiError as error:
+            if error.status not in (400, 403, 404):
+                raise
+            found = found.but(
+                unlisted=f"Databricks answered {error.status} when asked for the account's "
+                "principals, so only this workspace's are known. Use a workspace admin's token."
+            )
+        names = {id: one.get(_NAMES[kind]) for kind in _NAMES for id, one in listed[kind].items()}
         memberships = tuple(
             Membership(member=name, role=group["displayName"])
-            for group in listed["Groups"]
+            for group in listed["Groups"].values()
             for member in group.get("members") or ()
             if (name := names.get(member["value"]))
         )
         principals = frozenset(filter(None, names.values()))
         return found.but(memberships=memberships, principals=principals, everybody=_EVERYBODY)
 
-    def _listed(self, kind: str) -> Iterator[Any]:
+    def _only_in_account(self, kind: str, known: Collection[str]) -> Iterator[Any]:
+        for one in self._listed(_ACCOUNT, kind):
+            if one["id"] in known or one.get("displayName") == _EVERYBODY:
+                continue
+            if kind == "Groups" and "members" not in one:  # the account's list leaves them out
+                self.api.renew()
+                path = f"{_ACCOUNT}/Groups/{segment(one['id'])}"
+                one = self.api.send("GET", path, accept=[404])  # deleted meanwhile
+            if one:
+                yield _object(one)
+
+    def _listed(self, directory: str, kind: str) -> Iterator[Any]:
         def page(start: int | None) -> tuple[list[Any], int | None]:
             self.api.renew()
-            answer = _object(self.api.get(f"{_SCIM}/{kind}", startIndex=start or 1, count=100))
+            answer = _object(self.api.get(f"{directory}/{kind}", startIndex=start or 1, count=100))
             items = answer.get("Resources") or []
             following = (start or 1) + len(items)
             return items, following if items and following <= answer["totalResults"] else None
