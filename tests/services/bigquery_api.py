@@ -28,6 +28,7 @@ class Job:
     cursor: object
     result: Result = field(default_factory=lambda: Result("SELECT"))
     error: Refusal | None = None
+    stopped_by: str = ""
     done: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -42,8 +43,9 @@ class Job:
     def bytes(self):
         return sum(scan.bytes for scan in self.result.scans)
 
-    def stop(self):
+    def stop(self, why="Job timed out"):
         """An interrupt is lost unless DuckDB is at work just then."""
+        self.stopped_by = why
         while not self.done.wait(0.02):
             self.cursor.interrupt()
 
@@ -59,11 +61,11 @@ class Job:
 
 
 class BigQuery:
-    """`trouble` holds reasons to refuse the next requests with."""
+    """`trouble` holds reasons to refuse the next requests with, and `failures` the next jobs'."""
 
     def __init__(self):
         self.engine = Engine()
-        self.jobs, self.dry_runs, self.trouble = {}, [], []
+        self.jobs, self.dry_runs, self.trouble, self.failures = {}, [], [], []
         self.sessions, self.transactions = {}, set()
         self.locations = {}  # of datasets and sessions; one that is not here is in every location
         self.access = {}  # of the datasets that lack the default list
@@ -146,6 +148,8 @@ class BigQuery:
         try:
             self._run(job, session)
         except Refusal as error:
+            if job.stopped_by:
+                error.message += f": {job.stopped_by}"
             job.error = error
         except Exception as error:
             job.error = Refusal("invalidQuery", f"The double failed: {error!r}")
@@ -155,6 +159,8 @@ class BigQuery:
 
     def _run(self, job, session):
         asked = job.config["query"]
+        if self.failures:
+            raise Refusal(*self.failures.pop(0))
         if "BQ.ABORT_SESSION" in job.sql:
             self.transactions.discard(session)
             self.sessions.pop(session).close()
@@ -181,7 +187,7 @@ class BigQuery:
         return {"jobs": [j.shown() for j in own if j.shown()["status"]["state"] in states]}
 
     def _cancel(self, id, **_):
-        self._job(id).stop()
+        self._job(id).stop("User requested cancellation")
         return {"job": self.jobs[id].shown()}
 
     def _results(self, id, query, **_):

@@ -1,4 +1,4 @@
-"""The SQL side of the BigQuery double: GoogleSQL, translated by sqlglot and run on DuckDB."""
+"""The SQL side of the BigQuery double: judged by ZetaSQL, translated by sqlglot, run on DuckDB."""
 
 import re
 import threading
@@ -11,6 +11,7 @@ from functools import lru_cache
 import duckdb
 import sqlglot
 from services import duck_scans
+from services.zetasql_judge import Judge, RejectedError, column, columns, statements
 from sqlglot import exp
 
 _TYPES = {
@@ -33,6 +34,14 @@ HIDDEN = (INGESTED, SUFFIX)
 _PARTITIONS = """create table memory.partitions (table_catalog text, table_schema text,
     table_name text, partition_id text, total_rows bigint, total_logical_bytes bigint,
     last_modified_time timestamptz)"""
+_NAMED = dict.fromkeys(("table_catalog", "table_schema", "table_name"), "STRING")
+_INFORMATION = {
+    "TABLES": columns(**_NAMED, table_type="STRING"),
+    "COLUMNS": columns(**_NAMED, column_name="STRING", data_type="STRING")
+    + columns(ordinal_position="INTEGER", is_nullable="STRING"),
+    "PARTITIONS": columns(**_NAMED, partition_id="STRING", last_modified_time="TIMESTAMP")
+    + columns(total_rows="INTEGER", total_logical_bytes="INTEGER"),
+}
 _MACROS = f"create macro farm_fingerprint(v) as (hash(v)::hugeint - {2**63})::bigint"
 
 
@@ -62,6 +71,8 @@ class Engine:
         self.views = {}  # GoogleSQL, by table
         self.hourly = set()  # the tables whose partitions are hours
         self.lists_partitions = True
+        self.judge = Judge()
+        self.objections = {}  # ZetaSQL's, by the statement, where DuckDB had none
         self._planned, self._listing = None, threading.Lock()
         self._seen = {}  # by table and partition: its checksum, rows and time of modification
 
@@ -74,7 +85,7 @@ class Engine:
         """A view keeps the one that it was made with, whatever becomes of its tables."""
         listed = """select column_name, data_type from duckdb_columns()
             where database_name = ? and schema_name = ? and table_name = ? order by column_index"""
-        visible = (column for column in self.sql(listed, *table) if column[0] not in HIDDEN)
+        visible = (one for one in self.sql(listed, *table) if one[0] not in HIDDEN)
         names, types = zip(*visible, strict=True)
         with self.duck.cursor() as cursor:
             return fields(
@@ -104,16 +115,16 @@ class Engine:
         if not self.lists_partitions:
             raise Refusal("accessDenied", "Access Denied: Permission bigquery.tables.list denied")
         listed = []
-        for table, column in list(self.partitions.items()):
+        for table, cut_by in list(self.partitions.items()):
             *dataset, name = table.split(".")
             if f"'{name.rstrip('*')}" not in text or f"`{dataset[1]}`" not in text:
                 continue
-            if column == SUFFIX:
+            if cut_by == SUFFIX:
                 shards = self.stored(table, SUFFIX).items()
                 listed += [(*dataset, name[:-1] + id, None, *rest) for id, rest in shards]
             else:
                 form = "%Y%m%d" + "%H" * (table in self.hourly)
-                by = f"coalesce(strftime(\"{column}\", '{form}'), '__NULL__')"
+                by = f"coalesce(strftime(\"{cut_by}\", '{form}'), '__NULL__')"
                 listed += [(*dataset, name, id, *r) for id, r in self.stored(table, by).items()]
         values = ", ".join(exp.convert(row).sql("duckdb") for row in listed)
         self.sql("delete from memory.partitions")
@@ -132,11 +143,12 @@ class Engine:
     def _run(self, cursor, text, user, dry, may_write, in_transaction, most):
         try:
             hidden = frozenset((t, by) for t, by in self.partitions.items() if by in HIDDEN)
-            statements = _statements(text, user, hidden)
-            if len(statements) > 1 and dry:
+            parsed = _statements(text, user, hidden)
+            if len(parsed) > 1 and dry:
                 return Result("SCRIPT")
-            for tree, sql in statements:
+            for (tree, sql), own in zip(parsed, statements(text), strict=True):
                 result = Result(_kind(tree), target=_target(tree, may_write, in_transaction))
+                self._judge(cursor, own, sql)
                 if result.kind in ("SELECT", "CREATE_TABLE_AS_SELECT", "INSERT", "DELETE"):
                     result.scans = self._scans(cursor, sql, dry, most, text)
                 if result.kind == "SELECT":
@@ -153,7 +165,26 @@ class Engine:
             raise Refusal("stopped", "Job execution was cancelled") from None
         except duckdb.Error as error:
             raise _refusal(error) from None
-        return result if len(statements) == 1 else replace(result, kind="SCRIPT")
+        return result if len(parsed) == 1 else replace(result, kind="SCRIPT")
+
+    def _judge(self, cursor, text, translated):
+        try:
+            self.judge.analyse(text, lambda name: self._columns(cursor, name))
+        except RejectedError as error:
+            cursor.execute(f"explain {translated}")  # what both refuse, a test has broken
+            self.objections[text] = str(error)
+            raise Refusal("invalidQuery", str(error)) from None
+
+    def _columns(self, cursor, table):
+        """As the session sees them, with its temporary tables."""
+        *place, name = table.split(".")
+        if place and place[-1].upper() == "INFORMATION_SCHEMA":
+            return _INFORMATION.get(name.upper())
+        listed = """select column_name, data_type from duckdb_columns() where table_name = ?
+            and ends_with(database_name || '.' || schema_name, ?) order by column_index"""
+        found = cursor.execute(listed, [name, ".".join(place) or "temp.main"]).fetchall()
+        typed = fields([name for name, _ in found], [cursor.sqltype(type) for _, type in found])
+        return [column(one, one["name"] in HIDDEN) for one in typed]
 
     def _scans(self, cursor, sql, dry, most, text):
         planned, self._planned = self._planned, None
@@ -257,6 +288,8 @@ def _translated(node, user):
     """What sqlglot leaves out or changes the meaning of."""
     if isinstance(node, exp.SessionUser):
         return exp.Literal.string(user)
+    if isinstance(node, exp.JSONFormat) and node.args.get("to_json"):
+        return exp.Anonymous(this="to_json", expressions=[node.this])
     if isinstance(node, exp.Bracket) and isinstance(node.this, exp.ApproxQuantiles):
         share = int(node.expressions[0].name) / int(node.this.expression.name)
         return exp.Anonymous(this="quantile_disc", expressions=[node.this.this, exp.convert(share)])

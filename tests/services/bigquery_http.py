@@ -10,6 +10,8 @@ WRITER, READER = "writer@example.com", "reader@example.com"
 TOKENS = {"writer-t0ken": WRITER, "reader-t0ken": READER}
 _STATUS = {"notFound": 404, "duplicate": 409, "authError": 401, "backendError": 503}
 _STATUS |= {"accessDenied": 403, "rateLimitExceeded": 403, "quotaExceeded": 403}
+_STATUS |= dict.fromkeys(("billingNotEnabled", "blocked", "accessNotConfigured"), 403)
+_STATUS |= {"responseTooLarge": 403, "internalError": 500, "badGateway": 502, "stopped": 499}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -25,6 +25,9 @@ def running_server():
     finally:
         server.http.shutdown()
         server.http.server_close()
+    # trueup survives many a refused query, so the test that sent one may have passed.
+    objections = [f"{why}\n{sql}" for sql, why in server.engine.objections.items()]
+    assert not objections, "ZetaSQL rejects:\n\n" + "\n\n".join(objections)
 
 
 if __name__ == "__main__":

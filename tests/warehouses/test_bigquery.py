@@ -9,6 +9,7 @@ import pytest
 from connectors.test_dbt_guard import failed, project_of, reads, sends, value
 from cryptography.hazmat.primitives import serialization as keys
 from cryptography.hazmat.primitives.asymmetric import rsa
+from warehouses.growing import MODELS, Growing
 from warehouses.harness import only
 from warehouses.test_writing import FRESH, HELD, Bench
 
@@ -81,6 +82,71 @@ def test_pages_are_followed_and_a_rate_limit_is_waited_out(engine, events):
         engine.at.trouble.append("quotaExceeded")
         with pytest.raises(UnavailableError, match="is busy"):
             warehouse.rows("select 1")
+
+
+@only("bigquery")
+@pytest.mark.parametrize(
+    ("reason", "message", "kind", "words"),
+    [
+        ("stopped", "Job execution was cancelled: Job timed out", BudgetError, "time-out"),
+        ("timeout", "The job timed out", BudgetError, "time-out"),
+        ("stopped", "User requested cancellation", UnavailableError, "stopped a job"),
+        ("quotaExceeded", "Custom quota exceeded", UnavailableError, "is busy"),
+        ("blocked", "Not now", UnavailableError, "is busy"),
+        ("billingNotEnabled", "No billing", UnavailableError, "Cannot connect"),
+        ("accessNotConfigured", "The API is disabled", UnavailableError, "Cannot connect"),
+        ("accessDenied", "No bigquery.jobs.create permission", UnavailableError, "Cannot connect"),
+        ("notFound", "Not found: Job my-shop:US.1", UnavailableError, "Cannot connect"),
+        ("accessDenied", "Access Denied: Table", QueryError, "Denied"),
+        ("notFound", "Not found: Table", QueryError, "Not found"),
+        ("resourcesExceeded", "Resources exceeded", QueryError, "exceeded"),
+        ("responseTooLarge", "Response too large", QueryError, "large"),
+    ],
+)
+def test_only_a_fault_of_the_query_is_laid_to_its_table(engine, reason, message, kind, words):
+    engine.at.failures.append((reason, message))
+    with engine.open() as warehouse, pytest.raises(kind, match=words):
+        warehouse.rows("select 1")
+
+
+@only("bigquery")
+def test_a_read_whose_job_fails_in_passing_is_sent_again_and_a_write_is_not(engine, monkeypatch):
+    monkeypatch.setattr("trueup.connectors.warehouses.bigquery.jobs._PAUSES", (0, 0))
+    with engine.open() as warehouse:
+        engine.at.failures += [("jobBackendError", "Oops"), ("rateLimitExceeded", "Too many")]
+        assert warehouse.rows("select 1") == [(1,)]
+        engine.at.failures += [("jobInternalError", "Oops")] * 3
+        with pytest.raises(UnavailableError, match="is busy"):
+            warehouse.rows("select 1")
+    engine.at.failures.append(("jobBackendError", "Oops"))
+    writer = open_writer(engine.profile())
+    with pytest.raises(UnavailableError, match="is busy"), writer.transaction() as run:
+        run("drop table if exists `my-shop`.cost.absent")
+
+
+@only("bigquery")
+def test_pseudo_columns_outlast_a_required_filter_and_a_sample(engine, monkeypatch):
+    stored, tables = engine.at.engine, ("my-shop.landed.a", "my-shop.landed.b")
+    stored.sql('create schema "my-shop".landed')
+    for name in tables:
+        stored.sql(f"""create table "my-shop".landed.{name[-1]} as select range as id,
+            timestamptz '2026-03-01' + to_days(range::int) as _PARTITIONTIME from range(3)""")
+        monkeypatch.setitem(stored.partitions, name, "_PARTITIONTIME")
+        monkeypatch.setitem(engine.at.sizes, name, 2 * 10**12)
+    a, b = (f"`{name}`" for name in tables)
+    views = {"dated": f"id, t._PARTITIONTIME as landed from {a} as t", "plain": f"id from {a} t"}
+    for view, sql in views.items():
+        engine.query(f"create view `my-shop.landed.{view}` as select {sql}")
+    monkeypatch.setattr(stored, "need_filter", set(tables))
+    with engine.open(gigabytes=1) as warehouse:
+        for rows in (
+            f"{a} as x left join {b} as y on y.id = x.id + 1",
+            f"(select 0 as id) as x, {a} as z join {b} as y on y.id = z.id + 1",
+        ):
+            assert warehouse.rows(f"select count(y._PARTITIONTIME) from {rows}") == [(2,)]
+        for view in views:
+            few = f"select count(*) from (select * from `my-shop.landed.{view}` LIMIT 9) as s"
+            assert warehouse.rows(few) == [(3,)] and "TABLESAMPLE" in last_job(engine).sql
 
 
 @only("bigquery")
@@ -230,3 +296,21 @@ def test_the_guard_lets_dbt_read_and_send_nothing_else(engine, tmp_path):
         compiled = DbtProject(project.folder, state=tmp_path / "state", compile_role="r").compile()
     assert (value(compiled, "counts"), failed(compiled)) == ("1", {"deletes", "drops"})
     assert engine.query("select count(*) from `my-shop`.guarded.events") == [(1,)]
+
+
+NESTED = """[amount] as amounts, struct(channel as name, amount as paid) as sale,
+    to_json(amount) as document, cast(channel as bytes) as raw, amount / 3 as third,
+    time(occurred_at) as clock, amount > 3 as is_large"""
+
+
+@only("bigquery")
+def test_zetasql_accepts_the_sql_for_columns_of_every_type(engine):
+    staging = MODELS["stg_events"].replace(" agent", f" agent, {NESTED}")
+    models = {"stg_events": staging, "sales": MODELS["sales"].replace("enriched", "stg_events")}
+    project, before = Growing(engine, models=models), dict(engine.at.engine.objections)
+    project.sql(f"""delete from {project.stored}.sales
+        where occurred_at::date = '2026-04-07' and event_id % 2 = 0""")
+    report = project.scan()
+    assert (engine.at.engine.objections, report.unreadable) == (before, {})
+    [incident] = report.incidents
+    assert [proposal.rehearsal.passed for proposal in incident.proposals] == [True]

@@ -121,11 +121,14 @@ class BigQuery(Dialect):
     def value_hash(self, text: Node) -> Node:
         return fill("$h % 1000003", h=call("FARM_FINGERPRINT", text))
 
-    def exact_text(self, column: Column) -> Node:
+    def steady_text(self, value: Node, type_name: str) -> Node:
         """Arrays, structs, JSON and shapes cannot be cast to text, and bytes only if UTF-8."""
-        if kind_of(column.type, self.name) == "other":
-            return call("TO_JSON_STRING", col(column.name, ROW))
-        return super().exact_text(column)
+        if kind_of(type_name, self.name) == "other":
+            return call("TO_JSON_STRING", value)
+        return super().steady_text(value, type_name)
+
+    def exact_text(self, column: Column) -> Node:
+        return self.steady_text(col(column.name, ROW), column.type)
 
     def row_hash(self, columns: Sequence[Column]) -> Node:
         """A sum of INT64s would overflow."""

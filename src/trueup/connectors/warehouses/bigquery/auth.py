@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,20 @@ def credentials(profile: Profile) -> Any:
     if account := profile.options.get("impersonate_service_account"):
         impersonated: Any = impersonated_credentials.Credentials
         return impersonated(found, account, scopes)
+    return found
+
+
+def project(profile: Profile) -> str:
+    """As in dbt, a target that names none has that of the default credentials, by any method."""
+    return profile.database or _default_project() or str(required(profile, "project"))
+
+
+@cache  # finding it can run gcloud
+def _default_project() -> str | None:
+    try:
+        found: str | None = google.auth.default()[1]
+    except exceptions.GoogleAuthError:
+        return None
     return found
 
 

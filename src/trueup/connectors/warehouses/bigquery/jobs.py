@@ -14,7 +14,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from trueup.connectors.dbt.profile import Profile
-from trueup.connectors.warehouses.bigquery.auth import credentials
+from trueup.connectors.warehouses.bigquery.auth import credentials, project
 from trueup.connectors.warehouses.metered import TAG
 from trueup.connectors.warehouses.remote import required
 from trueup.core.assets import Relation
@@ -22,12 +22,23 @@ from trueup.core.errors import BudgetError, QueryError, TrueupError, Unavailable
 from trueup.core.interfaces import Row
 
 PATIENCE = 20.0  # seconds for which one request is repeated while the service is busy or away
+_PAUSES = (1.0, 4.0)  # seconds before each further try of a job
 _FAILURES = (exceptions.GoogleAPIError, GoogleAuthError, OSError)
-_PASSING = re.compile(r"(?i)(job)?(rateLimitExceeded|quotaExceeded|backendError|internalError)")
+# Reasons, from BigQuery's table of errors. The last kind fails every query, whatever its table.
+_BRIEF = re.compile(r"(?i)(job)?(rateLimitExceeded|backendError|internalError)|tableUnavailable")
+_PASSING = ("quotaExceeded", "blocked", "badGateway")
+_SHUT_OUT = (
+    *("billingNotEnabled", "accessNotConfigured", "forbidden", "insufficientPermissions"),
+    "proxyAuthenticationRequired",
+)
 
 
 class TimedOutError(UnavailableError):
     pass
+
+
+class FailedJobError(UnavailableError):
+    """It has ended and changed nothing, and may well succeed if it is sent again."""
 
 
 class MissingError(QueryError):
@@ -87,8 +98,24 @@ class Jobs:
                 with suppress(*_FAILURES):
                     job.cancel(**_patience(PATIENCE / 4))
                 raise
+            if job.error_result and _BRIEF.match(job.error_result.get("reason", "")):
+                raise FailedJobError(self._busy(job.error_result.get("message")))
             rows = job.result(job_retry=None, **_patience(PATIENCE))
             return job, [tuple(row) for row in rows]
+
+    def read(
+        self, sql: str, seconds: float, **settings: Any
+    ) -> tuple[bigquery.QueryJob, list[Row]]:
+        """As `run`, but a job that fails for a moment's trouble is sent again."""
+        deadline = time.monotonic() + seconds
+        for pause in _PAUSES:
+            try:
+                return self.run(sql, seconds, **settings)
+            except FailedJobError:
+                if (seconds := deadline - time.monotonic() - pause) <= 0:
+                    raise
+                time.sleep(pause)
+        return self.run(sql, seconds, **settings)
 
     def table(self, relation: Relation, seconds: float = PATIENCE) -> bigquery.Table | None:
         dataset = bigquery.DatasetReference(relation.database or self.project, relation.namespace)
@@ -175,15 +202,19 @@ class Jobs:
         profile = self._profile
         first: dict[str, str] = next(iter(getattr(error, "errors", None) or ()), {})
         reason = first.get("reason", "")
-        text = profile.safe(first.get("message") or getattr(error, "message", error))
+        said = str(first.get("message") or getattr(error, "message", error))
+        text = profile.safe(said)
         where = f"target '{profile.target}' in {profile.file}"
-        if reason in ("stopped", "timeout"):
-            return TimedOutError(f"{identity(profile)} stopped a job: {text}. Try again.")
+        if reason in ("stopped", "timeout"):  # only the words tell a person's cancellation
+            kind = UnavailableError if "requested cancellation" in said else TimedOutError
+            return kind(f"{identity(profile)} stopped a job: {text}. Try again.")
         if reason == "bytesBilledLimitExceeded":
             return TooManyBytesError(f"{text} Raise maximum_bytes_billed of {where}.")
-        if _PASSING.match(reason) or "due to concurrent update" in text:
-            return UnavailableError(f"{identity(profile)} is busy: {text}. Try again later.")
-        if not reason or isinstance(error, exceptions.Unauthorized) or "jobs.create" in text:
+        if _BRIEF.match(reason) or reason in _PASSING or "due to concurrent update" in said:
+            return UnavailableError(self._busy(said))
+        is_shut_out = reason in _SHUT_OUT or (reason == "accessDenied" and "jobs.create" in said)
+        is_job_lost = reason == "notFound" and said.startswith("Not found: Job")  # it may have run
+        if not reason or isinstance(error, exceptions.Unauthorized) or is_shut_out or is_job_lost:
             return UnavailableError(
                 f"Cannot connect to {identity(profile)}: {text.rstrip('.')}. Check the service, "
                 f"and the project and credentials of {where}."
@@ -192,9 +223,8 @@ class Jobs:
             return MissingError(text)
         return QueryError(text)
 
-
-def project(profile: Profile) -> str:
-    return str(required(profile, "project", "database"))
+    def _busy(self, said: object) -> str:
+        return f"{identity(self._profile)} is busy: {self._profile.safe(said)}. Try again later."
 
 
 def identity(profile: Profile) -> str:

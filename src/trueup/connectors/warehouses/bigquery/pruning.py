@@ -16,6 +16,7 @@ Lookup = Callable[[Relation], bigquery.Table | None]
 
 NEEDS_FILTER = "that can be used for partition elimination"
 BLOCK = 10**9  # bytes; a sample is made of whole blocks, and a smaller table may be only one
+_PSEUDO_COLUMNS = {"_PARTITIONTIME", "_PARTITIONDATE", "_TABLE_SUFFIX"}
 _LOWEST = {
     "DATE": "DATE '0001-01-01'",
     "DATETIME": "DATETIME '0001-01-01 00:00:00'",
@@ -47,10 +48,8 @@ def _with_sample(
     """A view cannot be sampled, so where it passes on one table's rows, its SQL is used."""
     if table.table_type == "TABLE" and (table.num_bytes or 0) > BLOCK:
         percent = ceil(1e4 * 100 * BLOCK / table.num_bytes) / 1e4
-        rows = f"{sql[start:end]} TABLESAMPLE SYSTEM ({percent:.4f} PERCENT)"
-        if read.alias:
-            rows = f"(SELECT * FROM {rows})"
-        return f"{sql[:start]}{rows}{sql[end:]}"
+        end = _after_alias(read, end)
+        return f"{sql[:end]} TABLESAMPLE SYSTEM ({percent:.4f} PERCENT){sql[end:]}"
     view = "" if table.view_use_legacy_sql else table.view_query or ""
     reads = list(_reads(view, lookup)) if view else []
     if len(reads) != 1 or not _passes_rows_on(*reads[0][:2]):
@@ -60,14 +59,17 @@ def _with_sample(
     return None
 
 
+def _after_alias(read: exp.Table, end: int) -> int:
+    return int(read.args["alias"].this.meta.get("end", end - 1)) + 1 if read.alias else end
+
+
 def _passes_rows_on(read: exp.Table, table: bigquery.Table) -> bool:
     """And from any partition, since a filter on those would leave little of a sample."""
     view, scheme = read.root(), table.time_partitioning or table.range_partitioning
     tested = {
         c.name.upper() for test in view.find_all(exp.Where) for c in test.find_all(exp.Column)
     }
-    cutting = {"_PARTITIONTIME", "_PARTITIONDATE", "_TABLE_SUFFIX"}
-    cutting.add(((scheme and scheme.field) or "").upper())
+    cutting = {*_PSEUDO_COLUMNS, ((scheme and scheme.field) or "").upper()}
     return is_row_wise(view) and not (view.find(exp.Join) or tested & cutting)
 
 
@@ -79,7 +81,7 @@ def with_filters(sql: str, lookup: Lookup) -> str:
     sql = _filtered_in_place(sql, lookup)
     for read, table, start, end in _reads(sql, lookup):
         every = _every_partition(table)
-        if _reads_pseudo_column(read, table):
+        if every and _reads_pseudo_column(read):
             continue
         if isinstance(read.parent, exp.Delete):  # one of our own, which ends on its condition
             own = read.parent.args["where"].this
@@ -89,9 +91,12 @@ def with_filters(sql: str, lookup: Lookup) -> str:
         if not isinstance(read.parent, exp.From | exp.Join):
             continue
         if every:
-            sample = read.args.get("sample")
-            end = sql.index("PERCENT)", end) + len("PERCENT)") if sample else end
-            rows = f"SELECT * FROM {sql[start:end]} WHERE {every}"
+            sample = ""
+            if read.args.get("sample"):  # it follows the alias, and must stay with the table
+                first = _after_alias(read, end)
+                last = sql.index(")", first) + 1
+                sample, sql = sql[first:last], sql[:first] + sql[last:]
+            rows = f"SELECT * FROM {sql[start:end]}{sample} WHERE {every}"
         else:
             view = "" if table.view_use_legacy_sql else table.view_query or ""
             if (rows := view and with_filters(view, lookup)) == view:
@@ -111,28 +116,33 @@ def is_by_ingestion_time(table: bigquery.Table) -> bool:
 
 def _filtered_in_place(sql: str, lookup: Lookup) -> str:
     """A pseudo-column does not pass through `select *`, so its table cannot be wrapped in one."""
-    tree = None
-    for read, table, _, _ in _reads(sql, lookup) if "_PARTITION" in sql.upper() else ():
-        if (every := _every_partition(table)) and _reads_pseudo_column(read, table):
-            assert read.parent_select
-            read.parent_select.where(every, dialect="bigquery", copy=False)
+    tree, is_named = None, any(column in sql.upper() for column in _PSEUDO_COLUMNS)
+    for read, table, _, _ in _reads(sql, lookup) if is_named else ():
+        select = read.parent_select
+        holder = read.alias_or_name if select and select.args.get("joins") else None
+        if select and _reads_pseudo_column(read) and (every := _every_partition(table, holder)):
+            join = read.parent
+            if isinstance(join, exp.Join) and join.side == "LEFT" and join.args.get("on"):
+                join.on(every, dialect="bigquery", copy=False)  # a WHERE would come too late
+            else:
+                select.where(every, dialect="bigquery", copy=False)
             tree = read.root()
     return tree.sql("bigquery") if tree else sql
 
 
-def _reads_pseudo_column(read: exp.Table, table: bigquery.Table) -> bool:
-    select = read.parent_select if isinstance(read.parent, exp.From) else None
-    names = {column.name.upper() for column in select.find_all(exp.Column)} if select else set()
-    return is_by_ingestion_time(table) and bool(names & {"_PARTITIONTIME", "_PARTITIONDATE"})
+def _reads_pseudo_column(read: exp.Table) -> bool:
+    select = read.parent_select if isinstance(read.parent, exp.From | exp.Join) else None
+    columns = select.find_all(exp.Column) if select else ()
+    return any(column.name.upper() in _PSEUDO_COLUMNS for column in columns)
 
 
-def _every_partition(table: bigquery.Table) -> str | None:
+def _every_partition(table: bigquery.Table, holder: str | None = None) -> str | None:
     scheme = table.time_partitioning or table.range_partitioning
     if not (scheme and table.require_partition_filter):
         return None
     types = {field.name.lower(): field.field_type for field in table.schema}
     column = scheme.field or "_PARTITIONTIME"
-    quoted = render(name(column), "bigquery")
+    quoted = ".".join(render(name(part), "bigquery") for part in (holder, column) if part)
     return f"{quoted} >= {_LOWEST[types.get(column.lower(), 'TIMESTAMP')]} OR {quoted} IS NULL"
 
 

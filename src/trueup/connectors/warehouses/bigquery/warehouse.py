@@ -112,7 +112,7 @@ class BigQueryWarehouse(RemoteWarehouse):
         self.meter.spend(estimate := plan.total_bytes_processed or 0)
         try:
             cap = None if left is None else max(left, 1)  # 0 would mean no limit
-            job, rows = self._jobs.run(sql, seconds, maximum_bytes_billed=cap)
+            job, rows = self._jobs.read(sql, seconds, maximum_bytes_billed=cap)
         except TimedOutError:  # a cancelled job may be billed, so its estimate stands
             raise self.meter.exceeded(seconds) from None
         except (QueryError, BudgetError) as error:
