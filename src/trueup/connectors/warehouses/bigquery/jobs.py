@@ -202,7 +202,7 @@ class Jobs:
         profile = self._profile
         first: dict[str, str] = next(iter(getattr(error, "errors", None) or ()), {})
         reason = first.get("reason", "")
-        said = str(first.get("message") or getattr(error, "message", error))
+        said = str(first.get("message") or getattr(error, "message", None) or error)
         text = profile.safe(said)
         where = f"target '{profile.target}' in {profile.file}"
         if reason in ("stopped", "timeout"):  # only the words tell a person's cancellation

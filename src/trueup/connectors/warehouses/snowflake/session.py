@@ -13,7 +13,6 @@ import httpx
 import snowflake.connector
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from OpenSSL import crypto
 from snowflake.connector import errors
 from snowflake.connector.cursor import ResultMetadata
@@ -86,7 +85,7 @@ def _private_key(profile: Profile) -> bytes:
     )
 
 
-def _opened(key: bytes, passphrase: bytes | None) -> PrivateKeyTypes:
+def _opened(key: bytes, passphrase: bytes | None) -> Any:
     """From PEM or DER. OpenSSL reads the legacy ciphers that `cryptography` no longer does."""
     pem = _PEM.search(key)
     load = serialization.load_pem_private_key if pem else serialization.load_der_private_key
