@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import httpx
 import snowflake.connector
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from OpenSSL import crypto
 from snowflake.connector import errors
 from snowflake.connector.cursor import ResultMetadata
@@ -85,7 +86,7 @@ def _private_key(profile: Profile) -> bytes:
     )
 
 
-def _opened(key: bytes, passphrase: bytes | None) -> Any:
+def _opened(key: bytes, passphrase: bytes | None) -> PrivateKeyTypes:
     """From PEM or DER. OpenSSL reads the legacy ciphers that `cryptography` no longer does."""
     pem = _PEM.search(key)
     load = serialization.load_pem_private_key if pem else serialization.load_der_private_key
@@ -94,9 +95,8 @@ def _opened(key: bytes, passphrase: bytes | None) -> Any:
     label = b"ENCRYPTED PRIVATE KEY-----\n"
     text = pem[0] if pem else b"-----BEGIN " + label + encodebytes(key) + b"-----END " + label
     # Given no passphrase at all, OpenSSL would ask the terminal for one.
-    return crypto.load_privatekey(
-        crypto.FILETYPE_PEM, text, passphrase or b""
-    ).to_cryptography_key()
+    opened = crypto.load_privatekey(crypto.FILETYPE_PEM, text, passphrase or b"")
+    return cast(PrivateKeyTypes, opened.to_cryptography_key())
 
 
 def _access_token(profile: Profile) -> str:
