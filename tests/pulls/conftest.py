@@ -10,11 +10,11 @@ __all__ = ["shop", "trueup"]
 @pytest.fixture(params=[GitHubApp, GitHub, GitLab])
 def host(request, tmp_path, monkeypatch):
     with request.param(tmp_path / "shop") as double:
-        monkeypatch.setattr("trueup.features.pull_requests.git_hosts.base._limited_at", {})
+        monkeypatch.setattr("trueup.features.pull_requests.git_hosts.rate_limits._quiet_until", {})
         for name, value in double.env.items():
             monkeypatch.setenv(name, value)
         yield double
-    for sent in double.requests if github_spec.FILE and double.kind == "github" else ():
+    for sent in double.requests if github_spec.is_installed() and double.kind == "github" else ():
         if ".git/" not in sent.path:
             github_spec.check(sent)
 

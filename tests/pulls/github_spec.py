@@ -1,19 +1,26 @@
-"""GitHub's own description of its API, from the npm package @octokit/openapi."""
+"""GitHub's own description of its API, and its example payloads, from its npm packages."""
 
 import json
-import os
 import re
 from functools import cache
-from pathlib import Path
 
 import jsonschema
+from services.install import HOME, npm_file
 
-FILE = os.environ.get("GITHUB_OPENAPI")  # generated/api.github.com.json
+
+def is_installed():
+    return (HOME / "github-openapi" / ".installed").exists()
+
+
+def webhook_examples():
+    package = "@octokit/webhooks-examples@7.6.1"
+    return json.loads(npm_file("github-webhooks", package, "api.github.com/index.json").read_text())
 
 
 @cache
 def _description():
-    return json.loads(Path(FILE).read_text())
+    file = npm_file("github-openapi", "@octokit/openapi@24.0.0", "generated/api.github.com.json")
+    return json.loads(file.read_text())
 
 
 def _resolved(node):

@@ -117,6 +117,7 @@ def bearer(request):
 class GitHub(Host):
     kind, name, me, pull_ref = "github", "acme/analytics", ME, "refs/pull/{}/head"
     to_close = {"state": "closed"}
+    queue_ref = "refs/heads/gh-readonly-queue/main/pr-{}-" + "b" * 40
     _at = "/api/v3/repos/acme/analytics"
     routes = {
         "GET /api/v3/user": "user",
@@ -187,6 +188,17 @@ class GitHub(Host):
         headers, body = self.signed(json.dumps(payload).encode())
         return headers | {"X-GitHub-Event": "push"}, body
 
+    def queue_hook(self, pull, commit, ended=False):
+        group = {"head_sha": commit, "head_ref": self.queue_ref.format(pull["number"])}
+        payload = {
+            "action": "destroyed" if ended else "checks_requested",
+            "merge_group": group | {"base_ref": f"refs/heads/{pull['base']}"},
+            "repository": {"full_name": self.name},
+            "sender": {"login": "github-merge-queue[bot]"},
+        }
+        headers, body = self.signed(json.dumps(payload).encode())
+        return headers | {"X-GitHub-Event": "merge_group"}, body
+
     def signed(self, body, secret=HOOK_SECRET):
         digest = hmac.new(secret.encode(), body, "sha256").hexdigest()
         headers = {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": secrets.token_hex(8)}
@@ -245,6 +257,7 @@ class GitHubApp(GitHub):
 class GitLab(Host):
     kind, name, me, pull_ref = "gitlab", "acme/data/analytics", ME, "refs/merge-requests/{}/head"
     to_close = {"state_event": "close"}
+    queue_ref = "refs/merge-requests/{}/train"
     _at = "/api/v4/projects/acme%2Fdata%2Fanalytics"
     routes = {
         "GET /api/v4/user": "user",
@@ -346,6 +359,18 @@ class GitLab(Host):
         kind = "push" if ref.startswith("refs/heads/") else "tag_push"
         payload = {"object_kind": kind, "ref": ref, "after": after, "user_username": actor}
         payload["project"] = {"path_with_namespace": name or self.name}
+        return self.signed(json.dumps(payload).encode())
+
+    def queue_hook(self, pull, commit, ended=False):
+        """A train's pipeline is told of as any other of a merge request."""
+        pipeline = {"sha": commit, "ref": pull["head"], "source": "merge_request_event"}
+        payload = {
+            "object_kind": "pipeline",
+            "object_attributes": pipeline | {"status": "success" if ended else "pending"},
+            "merge_request": self.attributes(pull),
+            "user": {"username": "merger[bot]"},
+            "project": {"path_with_namespace": self.name},
+        }
         return self.signed(json.dumps(payload).encode())
 
     def signed(self, body, secret=HOOK_SECRET):

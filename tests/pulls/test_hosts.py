@@ -1,12 +1,9 @@
-"""GitHub, as an App and with a token, and GitLab.
-
-Two tests need GitHub's published files, and docs/connectors/git-hosts.md says how to run them.
-"""
+"""GitHub, as an App and with a token, and GitLab."""
 
 import json
-import os
+import time
 from contextlib import ExitStack, closing
-from pathlib import Path
+from fnmatch import fnmatchcase
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -20,11 +17,10 @@ from trueup.core.errors import (
     RefusedError,
     UnavailableError,
 )
-from trueup.features.pull_requests.git_hosts import open_git_host, read_delivery
+from trueup.features.pull_requests.git_hosts import open_git_host, rate_limits, read_delivery
 from trueup.features.pull_requests.settings import RepositorySettings
 
 MARKER, COMMIT = "<!-- review -->", "a" * 40
-EXAMPLES = os.environ.get("GITHUB_WEBHOOK_EXAMPLES")
 
 
 def only(*kinds):
@@ -99,17 +95,39 @@ def test_a_refusal_is_final_and_an_outage_is_not(host, forge):
 
 
 @only(GitHub)
-@pytest.mark.parametrize(
-    "answer", [(403, {"message": "API rate limit exceeded"}), (429, None, {"Retry-After": "3600"})]
-)
-def test_after_a_rate_limit_the_host_is_left_alone_for_a_while(host, forge, monkeypatch, answer):
+def test_after_a_rate_limit_the_host_is_left_alone_for_as_long_as_it_asks(host, forge):
     host.add_pull("branch")
-    for host.outage in (answer, None):
-        with pytest.raises(UnavailableError, match="limits the rate"):
-            forge("read").pull(1)
-    assert len(host.requests) == 1
-    monkeypatch.setattr("trueup.features.pull_requests.git_hosts.base.QUIET", 0)
+    reset = str(int(time.time()) + 1800)
+    spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": reset}
+    too_quick = {
+        "message": "Validation Failed",
+        "errors": [{"message": "was submitted too quickly"}],
+    }
+    for answer, seconds in (
+        ((403, {"message": "API rate limit exceeded"}, spent), 1800),
+        ((429, None, spent), 1800),
+        ((429, b"Retry later", {"RateLimit-Remaining": "0", "RateLimit-Reset": reset}), 1800),
+        ((403, {"message": "Slow down"}, {"Retry-After": "300"}), 300),
+        ((429, None, {"Retry-After": "3600"}), 3600),
+        ((403, {"message": "A secondary rate limit"}, spent | {"x-ratelimit-remaining": "9"}), 60),
+        ((429, None), 60),
+        ((422, too_quick), 60),
+    ):
+        host.requests.clear()
+        for host.outage in (answer, None):
+            with pytest.raises(UnavailableError, match="limits the rate"):
+                forge("read").pull(1)
+        _, until = rate_limits._quiet_until.popitem()
+        assert len(host.requests) == 1 and seconds - 30 < until - time.monotonic() <= seconds
     assert forge("read").pull(1).head == "branch"
+
+
+@only(GitHub)
+def test_a_failed_validation_gives_its_reason(host, forge):
+    said = "This SHA and context has reached the maximum number of statuses."
+    host.outage = 422, {"message": "Validation Failed", "errors": [{"message": said}]}
+    with pytest.raises(RefusedError, match="maximum number"):
+        forge("comment").set_status(COMMIT, "pending", "Reviewing", None)
 
 
 @only(GitLab)
@@ -146,7 +164,7 @@ def test_an_apps_token_does_its_job_alone_and_is_renewed(host, forge, monkeypatc
         earlier.setattr("trueup.features.pull_requests.git_hosts.github._RENEW_AFTER", -1)
         reader.pull(1)
     assert len(host.issued) == 3
-    host.granted["administration"] = "write"
+    host.granted |= {"administration": "write", "merge_queues": "read"}
     assert [("administration" in said) for said in forge("repair").check().excess] == [True]
 
 
@@ -185,6 +203,15 @@ def test_a_push_names_the_branch_that_it_moved(host):
         delivered(host, *host.push_hook("refs/heads/main", None))
 
 
+@only(GitHub)
+def test_a_push_to_the_merge_queue_says_what_its_own_event_does(host):
+    pull = host.add_pull("branch", base="release/1")
+    push = host.push_hook("refs/heads/gh-readonly-queue/release/1/pr-1-abc", COMMIT)
+    got = delivered(host, *push)
+    assert got.queued == delivered(host, *host.queue_hook(pull, COMMIT)).queued
+    assert (got.queued.base, got.queued.commit, got.pushed) == ("release/1", COMMIT, "")
+
+
 def test_a_webhook_needs_the_secret_and_a_payload(host, monkeypatch):
     pull = host.add_pull("branch")
     _, body = host.webhook(pull)
@@ -207,7 +234,7 @@ def test_a_merge_request_with_no_commit_is_no_fault(host):
 
 
 @only(GitHubApp, GitHub)
-@pytest.mark.skipif(not github_spec.FILE, reason="GITHUB_OPENAPI is not set")
+@pytest.mark.api
 def test_every_request_fits_githubs_description(host, forge):
     writer, voice = forge("repair"), forge("comment")
     writer.check()
@@ -224,18 +251,23 @@ def test_every_request_fits_githubs_description(host, forge):
 
 
 @only(GitHub)
-@pytest.mark.skipif(not EXAMPLES, reason="GITHUB_WEBHOOK_EXAMPLES is not set")
-def test_githubs_published_payloads(host):
-    reviewed, pushed = set(), set()
-    for event in json.loads(Path(EXAMPLES).read_text()):
+@pytest.mark.api
+def test_githubs_published_payloads(host, forge):
+    reviewed, pushed, queued = set(), set(), set()
+    for event in github_spec.webhook_examples():
         for payload in event["examples"]:
             headers, body = host.signed(json.dumps(payload).encode())
             name = payload.get("repository", {}).get("full_name", host.name)
             got = delivered(host, headers | {"X-GitHub-Event": event["name"]}, body, name=name)
             assert bool(got.pull) == (event["name"] == "pull_request")
             pushed.add(got.pushed)
+            if got.queued:
+                assert got.queued.commit == payload["merge_group"]["head_sha"]
+                refs = forge("read").queue_refs(got.queued.base)
+                assert fnmatchcase(payload["merge_group"]["head_ref"], refs)
+                queued.add(payload["action"])
             if got.wants_review:
                 assert got.pull.commit == payload["pull_request"]["head"]["sha"]
                 reviewed.add(payload["action"])
     assert reviewed == {"opened", "reopened", "synchronize", "ready_for_review"}
-    assert pushed == {"", "master"}
+    assert pushed == {"", "master"} and queued == {"checks_requested"}

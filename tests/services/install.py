@@ -26,6 +26,16 @@ def conda_packages(name, *packages):
     return _once(folder, packages, [*create, *packages])
 
 
+def npm_file(name, package, path):
+    """One file of a package. None of its scripts is run."""
+    folder = HOME / name
+    archive = folder / f"{package.lstrip('@').replace('/', '-').replace('@', '-')}.tgz"
+    pack = ["npm", "pack", "--silent", "--ignore-scripts", "--pack-destination", folder, package]
+    unpack = ["tar", "-xzf", archive, "-C", folder, f"package/{path}"]
+    _once(folder, (package, path), ["npm", "--version"], ["mkdir", folder], pack, unpack)
+    return folder / "package" / path
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

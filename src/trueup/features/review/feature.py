@@ -13,8 +13,9 @@ from trueup.workspace.workspace import Workspace
 
 class Reviews(Feature):
     def perform(self, workspace: Workspace, task: Task, progress: Progress) -> Ending:
-        from trueup.features.review.review_task import perform
+        from trueup.features.review import merge_queue, review_task
 
+        perform = merge_queue.perform if "queued" in task.given else review_task.perform
         return perform(workspace, task, progress)
 
     def prune(self, config: Config, tx: Transaction) -> Mapping[str, int]:

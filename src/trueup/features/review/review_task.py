@@ -102,7 +102,9 @@ def _objection(allowed: EffectiveAuthority, task: Task, pull: Pull) -> str:
 
 
 @dataclass(frozen=True)
-class Reviewing:
+class Reporting:
+    """Tells the host of a review, as far as the authority allows, and audits each word."""
+
     workspace: Workspace
     task: Task
     pull: Pull
@@ -112,12 +114,36 @@ class Reviewing:
     allowed: EffectiveAuthority
     progress: Progress
 
+    def _passed_over(self, base: str) -> Ending | None:
+        if any(map(self.allowed.covers, self.source.changed(base, self.pull.commit))):
+            return None
+        outcome = "Nothing within `authority.paths` has changed."
+        unset = self._status("success", outcome, None)  # a required one must not stay missing
+        return Ending(outcome=outcome + unset)
+
+    def _comment(self, body: str, what: str = "review") -> str | None:
+        marker = f"<!-- trueup {what} of {self.workspace.store.project} -->"
+        return self._say("comment", lambda: self.voice.comment(self.pull.number, marker, body))
+
+    def _status(self, status: Status, words: str, url: str | None) -> str:
+        """A sentence to append, where the host takes none."""
+        act = partial(self.voice.set_status, self.pull.commit, status, words, url)
+        return f" {why}" if (why := self._say(f"status_{status}", act)) else ""
+
+    def _say(self, what: str, act: Callable[[], str | None]) -> str | None:
+        if not self.allowed.may("comment"):
+            return None
+        with self.workspace.store.transaction() as tx:
+            details = {"url": self.pull.url, "commit": self.pull.commit}
+            tx.audit(self.workspace.actor, f"pull.{what}", self.task.id, details)
+        return act()
+
+
+class Reviewing(Reporting):
     def run(self, base: str) -> Ending:
         pull = self.pull
-        if not any(map(self.allowed.covers, self.source.changed(base, pull.commit))):
-            outcome = "Nothing within `authority.paths` has changed."
-            unset = self._status("success", outcome, None)  # a required one must not stay missing
-            return Ending(outcome=outcome + unset)
+        if ending := self._passed_over(base):
+            return ending
         if self._is_again and not self._has_moved(base):
             return Ending(outcome=f"Its review stands: the project is unchanged on {pull.base}.")
         with self.workspace.store.transaction() as tx:
@@ -233,23 +259,6 @@ class Reviewing:
         if report.edits or not (repairer := next(repairers, None)):
             return ""
         return repairer.repair_review(self, base, report, asks=not self._is_again)
-
-    def _comment(self, body: str) -> str | None:
-        marker = f"<!-- trueup review of {self.workspace.store.project} -->"
-        return self._say("comment", lambda: self.voice.comment(self.pull.number, marker, body))
-
-    def _status(self, status: Status, words: str, url: str | None) -> str:
-        """A sentence to append, where the host takes none."""
-        act = partial(self.voice.set_status, self.pull.commit, status, words, url)
-        return f" {why}" if (why := self._say(f"status_{status}", act)) else ""
-
-    def _say(self, what: str, act: Callable[[], str | None]) -> str | None:
-        if not self.allowed.may("comment"):
-            return None
-        with self.workspace.store.transaction() as tx:
-            details = {"url": self.pull.url, "commit": self.pull.commit}
-            tx.audit(self.workspace.actor, f"pull.{what}", self.task.id, details)
-        return act()
 
 
 @runtime_checkable

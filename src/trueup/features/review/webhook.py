@@ -5,10 +5,10 @@ from hashlib import sha256
 
 from trueup.core.pulls import Pull, PullRecord
 from trueup.core.tasks import Received, Task, Trigger
-from trueup.features.pull_requests.authority import effective_authority
+from trueup.features.pull_requests.authority import EffectiveAuthority, effective_authority
 from trueup.features.pull_requests.checkouts import repository_of
 from trueup.features.pull_requests.git_hosts import read_delivery
-from trueup.features.pull_requests.git_hosts.types import Delivery
+from trueup.features.pull_requests.git_hosts.types import Delivery, QueuedCommit
 from trueup.features.pull_requests.states import RECENT, note_state
 from trueup.store.task_queue import queue, require_room
 from trueup.store.transaction import Transaction
@@ -26,6 +26,8 @@ def receive(workspace: Workspace, headers: Mapping[str, str], body: bytes) -> Re
     delivery = read_delivery(repository_of(workspace), headers, body)
     if delivery.pushed:
         return _pushed(workspace, delivery, sha256(body).hexdigest())
+    if delivery.queued:
+        return _queued(workspace, delivery, delivery.queued)
     if not (pull := delivery.pull):
         return Received(outcome="Nothing to do: it is about no pull request of this repository.")
     with workspace.store.transaction() as tx:
@@ -102,6 +104,30 @@ def _pushed(workspace: Workspace, delivery: Delivery, digest: str) -> Pushed:
     if left := len(stale) - len(tasks):
         outcome += f" Older ones that keep their status: {left}."
     return Pushed(outcome=outcome, tasks=tasks)
+
+
+def _queued(workspace: Workspace, delivery: Delivery, queued: QueuedCommit) -> Received:
+    """The actor does not count: it is whoever may merge, or the host's own bot."""
+    allowed = effective_authority(workspace.config)
+    if objection := queue_objection(allowed, queued):
+        return Received(outcome=f"Not reviewed. {objection}")
+    with workspace.store.transaction() as tx:
+        require_room(tx)
+        task = queue(
+            tx,
+            "review",
+            _trigger(delivery),
+            subject=f"the merge queue of {queued.base}",
+            key=f"queued {queued.commit}",  # GitLab tells of a pipeline at each of its steps
+            given={"queued": queued.model_dump()},
+        )
+    return Received(outcome="Queued.", task=task.id)
+
+
+def queue_objection(allowed: EffectiveAuthority, queued: QueuedCommit) -> str:
+    if not allowed.may("comment"):
+        return f"`authority.capability` is {allowed.capability}, which sets no status."
+    return allowed.objection("pull_request", None, queued.base)
 
 
 def _again(tx: Transaction, trigger: Trigger, pull: Pull) -> Task:

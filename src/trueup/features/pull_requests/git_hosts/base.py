@@ -1,7 +1,6 @@
 """What the git hosts have in common."""
 
 import json
-import time
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
@@ -9,11 +8,12 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any, ClassVar
 
-from trueup.connectors.http import Api, ApiError
+from trueup.connectors.http import ApiError
 from trueup.connectors.signatures import webhook_secret
 from trueup.core.errors import InputError, NotFoundError, RefusedError, UnavailableError
 from trueup.core.external_systems import Access
 from trueup.core.pulls import Pull
+from trueup.features.pull_requests.git_hosts.rate_limits import HostApi
 from trueup.features.pull_requests.git_hosts.types import Delivery, Job, Remote, Status
 from trueup.features.pull_requests.settings import RepositorySettings
 
@@ -21,9 +21,6 @@ CONTEXT = "trueup/review"  # the status's name, which a branch's protection can 
 MAX_BODY = 65_000  # GitHub's limit is 65,536 characters, and the lowest of the three
 MAX_TITLE = 250
 MAX_STATUS = 140
-QUIET = 60  # seconds without a request after a rate limit. GitHub may ban whoever goes on sooner
-
-_limited_at: dict[str, float] = {}  # by API address, since each attempt at a task has a new client
 
 
 class HostClient(ABC):
@@ -34,7 +31,7 @@ class HostClient(ABC):
     def __init__(self, settings: RepositorySettings, job: Job) -> None:
         self.settings, self.job = settings, job
         self.web = str(settings.url or self.usual_url).rstrip("/")
-        self.api = Api(self.title, settings.but(url=self.api_url()))
+        self.api = HostApi(self.title, settings.but(url=self.api_url()))
 
     @property
     @abstractmethod
@@ -52,6 +49,9 @@ class HostClient(ABC):
 
     @abstractmethod
     def pull_ref(self, number: int) -> str: ...
+
+    @abstractmethod
+    def queue_refs(self, base: str) -> str: ...
 
     @abstractmethod
     def pull_from(self, branch: str) -> Pull | None: ...
@@ -131,9 +131,6 @@ class HostClient(ABC):
         self, method: str, path: str, body: Any = None, token: str | None = None, **params: Any
     ) -> Any:
         """Each request has the whole budget, since a review lies between two of them."""
-        limited = f"{self.title} limits the rate of requests. Try again in a few minutes."
-        if time.monotonic() - _limited_at.get(self.api.url, -QUIET) < QUIET:
-            raise UnavailableError(limited)
         headers = {"Authorization": f"Bearer {token or self._token()}"}
         self.api.renew()
         try:
@@ -142,14 +139,10 @@ class HostClient(ABC):
                 method, path, params=params, body=body, headers=headers, repeatable=repeatable
             )
         except ApiError as error:
-            answer = error.body if isinstance(error.body, dict) else {}
-            # GitLab tells of a token's scope or expiry, and of a bad parameter, in the other two.
-            said = answer.get("message") or answer.get("error_description") or answer.get("error")
-            if error.status == 429 or "rate limit" in str(said).lower():  # GitHub's may be a 403
-                _limited_at[self.api.url] = time.monotonic()
-                raise UnavailableError(limited) from None
-            if error.status in (408, 409) or error.status >= 500:  # 409: GitLab updates a status
+            # 409: GitLab is updating a status.
+            if error.status in (408, 409, 429) or error.status >= 500:
                 raise
+            said = _reason(error.body)
             why = f" ({self.api.safe(said, 200)})" if said else ""
             raise HostRefusedError(
                 f"{self.title} answered {error.status} to {method} {path}{why}. Check `repository` "
@@ -184,6 +177,20 @@ class HostRefusedError(RefusedError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+def _reason(answer: Any) -> str:
+    if not isinstance(answer, dict):
+        return ""
+    # GitLab tells of a token's scope or expiry, and of a bad parameter, in the other two.
+    said = answer.get("message") or answer.get("error_description") or answer.get("error")
+    # GitHub's message may be only "Validation Failed", with the reason in `errors`.
+    errors = answer.get("errors")
+    details = (
+        one.get("message") or one.get("code") if isinstance(one, dict) else one
+        for one in (errors if isinstance(errors, list) else [errors])
+    )
+    return ": ".join(map(str, filter(None, (said, *details))))
 
 
 def token_gaps(job: Job, can_write: bool) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ PERMISSIONS: dict[Job, dict[str, str]] = {
     "comment": {"pull_requests": "write", "statuses": "write"},
     "repair": {"contents": "write", "pull_requests": "write"},
 }
+_FOR_EVENTS = ("metadata", "read"), ("merge_queues", "read")
 _RENEW_AFTER = 50 * 60  # an installation's token lasts an hour
 
 
@@ -60,7 +61,7 @@ class GitHub(GitHubLike):
             excess=tuple(
                 f"The App does not need the permission {name}: {level}."
                 for name, level in has.items()
-                if name != "metadata" and needs.get(name) not in (level, "write")
+                if (name, level) not in _FOR_EVENTS and needs.get(name) not in (level, "write")
             ),
         )
 

@@ -1,5 +1,6 @@
 """The routes and payloads that Gitea shares with GitHub."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,8 +13,9 @@ from trueup.features.pull_requests.git_hosts.base import (
     HostClient,
     branch_pushed,
 )
-from trueup.features.pull_requests.git_hosts.types import Delivery, Status
+from trueup.features.pull_requests.git_hosts.types import Delivery, QueuedCommit, Status
 
+_QUEUE = "gh-readonly-queue"
 _NEW_CODE = ("opened", "reopened", "synchronize", "synchronized", "ready_for_review")
 
 
@@ -30,6 +32,9 @@ class GitHubLike(HostClient):
 
     def pull_ref(self, number: int) -> str:
         return f"refs/pull/{number}/head"
+
+    def queue_refs(self, base: str) -> str:
+        return f"refs/heads/{_QUEUE}/{base}/pr-*"
 
     def close_pull(self, number: int) -> Pull:
         path = f"{self._repository}/pulls/{number}"
@@ -74,7 +79,15 @@ class GitHubLike(HostClient):
         named = (payload.get("repository") or {}).get("full_name", "")
         ours = named.casefold() == self.settings.name.casefold()
         if ours and delivery.event == "push":
-            return delivery.but(pushed=branch_pushed(payload))
+            branch = branch_pushed(payload)
+            # Only an App is sent `merge_group`. A repository's webhook sees the queue's branch.
+            if queue := re.fullmatch(rf"{_QUEUE}/(.+)/pr-[^/]+", branch):
+                return delivery.but(queued=QueuedCommit(base=queue[1], commit=payload["after"]))
+            return delivery.but(pushed=branch)
+        if ours and delivery.event == "merge_group" and payload["action"] == "checks_requested":
+            group = payload["merge_group"]
+            base = group["base_ref"].removeprefix("refs/heads/")
+            return delivery.but(queued=QueuedCommit(base=base, commit=group["head_sha"]))
         if not ours or delivery.event != "pull_request":
             return delivery
         aimed_elsewhere = bool({"base", "ref"} & set(payload.get("changes") or ()))

@@ -15,10 +15,11 @@ from trueup.features.pull_requests.git_hosts.base import (
     branch_pushed,
     token_gaps,
 )
-from trueup.features.pull_requests.git_hosts.types import Delivery, Status
+from trueup.features.pull_requests.git_hosts.types import Delivery, QueuedCommit, Status
 
 _DEVELOPER = 30
 _STATES = {"pending": "pending", "success": "success", "failure": "failed", "error": "failed"}
+_UNDER_WAY = ("created", "waiting_for_resource", "preparing", "pending", "running")
 
 
 class GitLab(HostClient):
@@ -57,6 +58,9 @@ class GitLab(HostClient):
 
     def pull_ref(self, number: int) -> str:
         return f"refs/merge-requests/{number}/head"
+
+    def queue_refs(self, base: str) -> str:
+        return "refs/merge-requests/*/train"
 
     def pull_from(self, branch: str) -> Pull | None:
         path = f"{self._repository}/merge_requests"
@@ -121,6 +125,8 @@ class GitLab(HostClient):
         if ours and delivery.event == "push":
             actor = str(payload.get("user_username") or "")
             return delivery.but(actor=actor, pushed=branch_pushed(payload))
+        if ours and delivery.event == "pipeline":
+            return delivery.but(queued=_queued(payload))
         if not ours or delivery.event != "merge_request":
             return delivery
         given = payload["object_attributes"]
@@ -131,6 +137,14 @@ class GitLab(HostClient):
         moved = given.get("oldrev") or {"target_branch", "draft"} & set(payload.get("changes", ()))
         wanted = given.get("action") in ("open", "reopen") or bool(moved)
         return delivery.but(pull=pull, wants_review=wanted)
+
+
+def _queued(payload: dict[str, Any]) -> QueuedCommit | None:
+    """The payload's `ref` is the source branch, so only git can tell whether it is a train's."""
+    pipeline, request = payload["object_attributes"], payload.get("merge_request")
+    if not request or pipeline["status"] not in _UNDER_WAY:
+        return None
+    return QueuedCommit(base=request["target_branch"], commit=pipeline["sha"])
 
 
 def _pull(given: dict[str, Any]) -> Pull:

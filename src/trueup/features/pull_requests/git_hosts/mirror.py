@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from posixpath import normpath
 
@@ -39,8 +40,13 @@ class Mirror:
 
     def tip(self, remote: Remote, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"
-        lines = self._git("ls-remote", remote.url, ref, config=remote.config).splitlines()
-        return next((line.split()[0] for line in lines if line.split()[1] == ref), None)
+        return self.refs(remote, ref).get(ref)
+
+    def refs(self, remote: Remote, pattern: str) -> dict[str, str]:
+        """Their commits there now. git would also match the end of a longer name."""
+        lines = self._git("ls-remote", remote.url, pattern, config=remote.config).split("\n")
+        found = (line.partition("\t") for line in lines)
+        return {ref: commit for commit, _, ref in found if fnmatchcase(ref, pattern)}
 
     def holds(self, tip: str, commit: str) -> bool:
         return not self._run("merge-base", "--is-ancestor", commit, tip).returncode

@@ -1,6 +1,6 @@
 """The interface of a git host, and the types of its answers."""
 
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
 
@@ -12,6 +12,13 @@ Job = Literal["read", "comment", "repair"]  # a token is narrowed to it, where t
 Status = Literal["pending", "success", "failure", "error"]
 
 
+class QueuedCommit(Frozen):
+    """What a merge queue or train would merge: a pull request, with those ahead of it."""
+
+    base: str  # the branch that it would join
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+
+
 class Delivery(Frozen):
     """A webhook call whose signature holds. It only says where to look."""
 
@@ -21,6 +28,7 @@ class Delivery(Frozen):
     pull: Pull | None = None  # None for any other event, and for another repository's
     wants_review: bool = False  # opened, reopened, pushed to, made ready or aimed elsewhere
     pushed: str = ""  # the branch of this repository that a push has moved
+    queued: QueuedCommit | None = None  # for GitLab, any merge request's pipeline may be one
 
 
 class Remote(Frozen):
@@ -40,6 +48,9 @@ class GitHost(Protocol):
 
     def pull_ref(self, number: int) -> str:
         """Where git finds its head, a fork's too."""
+
+    def queue_refs(self, base: str) -> str:
+        """The pattern of a merge queue's refs. Its `*` begins with a pull request's number."""
 
     def pull_from(self, branch: str) -> Pull | None:
         """The newest one from this branch of the repository itself, in any state."""
