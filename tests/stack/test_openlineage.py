@@ -89,6 +89,31 @@ def test_what_producers_do_besides():
     assert odd.run.started == at("2026-03-02T01:00Z")
 
 
+def test_any_name_becomes_one_short_line_of_its_own():
+    given = "a\nb\x00\ud800", "é" * 3000 + "1", "é" * 3000 + "2"
+    names = [read_event(START | {"job": {"namespace": "n", "name": n}}).hop.name for n in given]
+    assert names[0] == "n/a b  " and len(set(names)) == 3
+    assert max(len(name.encode()) for name in names) <= 400
+
+
+def test_what_cannot_be_kept_is_named_and_costs_nothing_else():
+    files = [{"namespace": "s3://lake", "name": f"part-{n}"} for n in range(2_001)]
+    run = START["run"] | {"facets": {"nominalTime": {"nominalStartTime": "soon"}}}
+    orders = {"namespace": "trino://host", "name": "lake.raw.orders"}
+    got = read_event(START | {"run": run, "inputs": [*files, orders]})
+    assert got.left_out == ("any datasets beyond 2,000", "the facet nominalTime")
+    assert (got.run.state, got.hop.reads[0]) == ("running", table("trino", "lake.raw.orders"))
+
+
+def test_the_lineage_facet_names_what_feeds_a_job_or_a_dataset():
+    a, b, c = ({"type": "DATASET", "namespace": "kafka://host", "name": name} for name in "abc")
+    feeds = {"inputs": [a, {"type": "JOB"}], "fields": {"id": {"inputs": [b | {"field": "id"}]}}}
+    job = {"namespace": "n", "name": "j", "facets": {"lineage": {"entries": [c | feeds]}}}
+    for about in ({"job": job}, {"dataset": c | {"facets": {"lineage": feeds}}}):
+        hop = read_event({"eventTime": "2026-03-02", "producer": ""} | about).hop
+        assert (hop.reads, hop.writes) == ((topic("a"), topic("b")), (topic("c"),))
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -102,11 +127,8 @@ def test_what_producers_do_besides():
         ({"eventTime": 17}, "eventTime"),
         ({"eventTime": "0001-01-01T00:00+10:00"}, "eventTime"),
         ({"run": {"runId": "hunter2"}}, "run.runId"),
-        ({"job": {"namespace": "a", "name": "b\x00"}}, "job.name"),
-        ({"job": {"namespace": "a", "name": "\ud800"}}, "job.name"),
-        ({"job": {"namespace": "a", "name": "b" * 2001}}, "job.name"),
+        ({"job": {"namespace": "a", "name": ""}}, "job.name"),
         ({"outputs": [{"name": "b"}]}, "outputs.0.namespace"),
-        ({"inputs": START["inputs"] * 1001}, "at most 1000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,3 +1,4 @@
+import gzip
 import json
 from datetime import timedelta
 
@@ -44,6 +45,20 @@ def test_a_spark_job_joins_the_served_lineage_from_events_out_of_order(home, api
     assert run.state == "failed" and run.started < run.ended
     refused = api.post("/lineage", json=event("START", run={"runId": "7"}))
     assert refused.status_code == 422 and "run.runId" in refused.json()["error"]
+
+
+def test_gzip_is_unpacked_up_to_a_limit_and_only_for_a_token(served, api):  # noqa: F811
+    def post(content, path="/lineage", encoding="gzip", **headers):
+        headers |= {"Content-Encoding": encoding, "Content-Type": "application/json"}
+        return api.post(path, content=content, headers=headers).status_code
+
+    text = json.dumps(event("START")).encode()
+    packed, large = gzip.compress(text), gzip.compress(text.ljust(10_000_000), 1)
+    assert post(packed) == post(large) == 200
+    assert post(large + gzip.compress(b" ")) == post(large, "/metrics") == 413
+    assert post(text) == post(packed[:-9]) == post(packed, encoding="br") == 400
+    assert post(text, Authorization="Bearer wrong") == 401
+    assert post(packed, f"{served.url}/hooks/shop/git") == 400
 
 
 def test_a_file_is_taken_whole_or_not_at_all_and_a_silent_job_is_forgotten(shop, trueup, clock):

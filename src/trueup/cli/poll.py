@@ -52,3 +52,4 @@ def openlineage(
     cli.say(f"Events taken: {received.events:,}.")
     for asset in received.assets:
         cli.say(f"  {asset}")
+    cli.notes([f"Left out {part}." for part in received.left_out])

@@ -1,23 +1,28 @@
 """OpenLineage events as hops and runs. Nothing here does any input or output.
 
 The types are the parts of OpenLineage's schema 2-0-2 that trueup reads. A facet's fields are all
-optional, because producers leave some out and add their own.
+optional, because producers leave some out and add their own. No producer sends a refused event
+again, so a facet that cannot be read costs only that facet.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from hashlib import sha256
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
+from dateutil.parser import isoparse
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
@@ -30,18 +35,31 @@ from trueup.core.external_systems import Dataset, Hop, JobRun, RunState
 from trueup.core.files import decode, json_values
 from trueup.core.masking import safe_text, words_in
 
-MAX_DATASETS = 1_000  # read, and as many written
+MAX_DATASETS = 2_000  # kept of those read, and as many of those written
+MAX_NAME = 400  # bytes of a hop's name
+MAX_OWNERS = 100
 
 
-def _printable(text: str) -> str:
+def _shortened(text: str, size: int) -> str:
+    """Two long texts that begin alike stay apart."""
+    if len(encoded := text.encode()) <= size:
+        return text
+    return f"{encoded[: size - 13].decode(errors='ignore')}~{sha256(encoded).hexdigest()[:12]}"
+
+
+def _one_line(text: object) -> object:
+    """Some producers name a job after its SQL."""
+    if not isinstance(text, str):
+        return text
     if not text.isprintable():
-        raise ValueError("it holds a control character")
-    return text
+        text = "".join(char if char.isprintable() else " " for char in text)
+    return _shortened(text, 2_000)
 
 
 def _time(text: object) -> datetime | None:
     try:
-        time = moment(text) if isinstance(text, str) and "T" in text.upper() else None
+        # As the Python client checks it.
+        time = moment(isoparse(text).isoformat()) if isinstance(text, str) else None
     except (ValueError, OverflowError):
         time = None
     if not (time and 1970 <= time.year < 3000):
@@ -49,8 +67,7 @@ def _time(text: object) -> datetime | None:
     return time
 
 
-Text = Annotated[str, Field(max_length=2_000), AfterValidator(_printable)]
-Name = Annotated[str, Field(min_length=1, max_length=2_000), AfterValidator(_printable)]
+Text = Annotated[str, BeforeValidator(_one_line)]
 Time = Annotated[datetime, BeforeValidator(_time)]
 
 
@@ -70,10 +87,23 @@ class _Facets(_Part):
             if facet is not None and not (isinstance(facet, dict) and facet.get("_deleted"))
         }
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_left_out(
+        cls, facet: object, read: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return read(facet)
+        except ValidationError:
+            field = cls.model_fields[info.field_name or ""]
+            assert info.context is not None
+            info.context.add(f"the facet {field.alias}")
+            return field.default
+
 
 class Identity(_Part):
     namespace: Text
-    name: Name
+    name: Text
 
 
 class _Link(Identity):
@@ -81,22 +111,42 @@ class _Link(Identity):
 
 
 class _Symlinks(_Part):
-    identifiers: list[_Link] | None = Field(None, max_length=20)
+    identifiers: list[_Link] | None = None
 
 
 class _Owner(_Part):
-    name: Name
+    name: Text
 
 
 class _Ownership(_Part):
-    owners: list[_Owner] | None = Field(None, max_length=100)
+    owners: list[_Owner] | None = None
 
 
 class _Documentation(_Part):
     description: str = ""
 
 
+class _Lineage(_Part):
+    """A dataset or a job in the `lineage` facet, or that facet itself, with what feeds it."""
+
+    type: str = ""
+    namespace: Text = ""
+    name: Text = ""
+    entries: list["_Lineage"] = []
+    inputs: list["_Lineage"] = []
+    fields: dict[str, "_Lineage"] = {}
+
+    def sources(self) -> list["Data"]:
+        below = (*self.entries, *self.fields.values())
+        return [*_named(self.inputs), *(data for one in below for data in one.sources())]
+
+
+def _named(parts: list[_Lineage]) -> list["Data"]:
+    return [Data(namespace=one.namespace, name=one.name) for one in parts if one.type == "DATASET"]
+
+
 class Described(_Facets):
+    lineage: _Lineage = _Lineage()
     ownership: _Ownership = _Ownership()
     documentation: _Documentation = _Documentation()
 
@@ -118,6 +168,7 @@ class _JobFacets(Described):
 
 
 class Job(Identity):
+    name: Annotated[Text, Field(min_length=1)]
     facets: _JobFacets = _JobFacets()
 
 
@@ -154,13 +205,13 @@ class Event(_Part):
     """Of a run, of a job with no `run`, or of a `dataset` with no `job`."""
 
     event_time: Time
-    producer: Name
+    producer: Text
     event_type: Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"] | None = None
     run: Run | None = None
     job: Job | None = None
     dataset: Data | None = None
-    inputs: list[Data] | None = Field(None, max_length=MAX_DATASETS)
-    outputs: list[Data] | None = Field(None, max_length=MAX_DATASETS)
+    inputs: list[Data] | None = None
+    outputs: list[Data] | None = None
 
     @model_validator(mode="after")
     def _is_about_something(self) -> Self:
@@ -189,6 +240,7 @@ class Reported(Frozen):
     platform: str
     hop: Hop
     run: JobRun | None = None
+    left_out: tuple[str, ...] = ()
 
 
 def read_events(content: bytes, known: Callable[[], frozenset[str]] = frozenset) -> list[Reported]:
@@ -209,8 +261,9 @@ def read_events(content: bytes, known: Callable[[], frozenset[str]] = frozenset)
 
 def read_event(document: object, known: Callable[[], frozenset[str]] = frozenset) -> Reported:
     """`known` gives the identifiers that an error's text may keep."""
+    left_out: set[str] = set()
     try:
-        event = Event.model_validate(document)
+        event = Event.model_validate(document, context=left_out)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         where = ".".join(map(str, first["loc"])) or "The event"
@@ -219,6 +272,13 @@ def read_event(document: object, known: Callable[[], frozenset[str]] = frozenset
         raise InputError(
             f"This is no OpenLineage event. {where}: {said}. Check its producer."
         ) from None
+    reported = _reported(event, known)
+    if MAX_DATASETS in (len(reported.hop.reads), len(reported.hop.writes)):
+        left_out.add(f"any datasets beyond {MAX_DATASETS:,}")
+    return reported.but(left_out=tuple(sorted(left_out)))
+
+
+def _reported(event: Event, known: Callable[[], frozenset[str]]) -> Reported:
     if not event.job:
         assert event.dataset
         return _of_dataset(event.dataset)
@@ -229,9 +289,12 @@ def read_event(document: object, known: Callable[[], frozenset[str]] = frozenset
     integration = re.search(r"/integration/([\w-]+)", event.producer)
     named = event.job.facets.job_type.integration or facets.processing_engine.name
     named = named or (integration[1] if integration else "")
+    lineage = event.job.facets.lineage
+    reads = _datasets([*(event.inputs or ()), *lineage.sources()])
+    writes = _datasets([*(event.outputs or ()), *_named(lineage.entries)])
     return Reported(
         platform=re.sub(r"[^a-z0-9]+", "_", named.lower())[:40].strip("_") or UNKNOWN,
-        hop=hop.but(reads=_datasets(event.inputs or ()), writes=_datasets(event.outputs or ())),
+        hop=hop.but(reads=reads, writes=writes),
         run=_run(event, event.run, hop.name, known) if event.run else None,
     )
 
@@ -287,12 +350,15 @@ def _run(event: Event, run: Run, hop: str, known: Callable[[], frozenset[str]]) 
 
 
 def _of_dataset(data: Data) -> Reported:
-    """It leads from a table's files to the table, so that whoever writes those feeds it."""
+    """It leads to a table from its declared sources, and from its files, which a job may write."""
     names = _datasets([data])
     paths = tuple(each for each in names if isinstance(each, Dataset) and each.kind == "path")
     tables = tuple(each for each in names if each not in paths)
     hop = Hop(name=_name(data), kind="dataset")
-    hop = hop.but(reads=paths, writes=tables) if paths and tables else hop
+    if not (paths and tables):
+        paths, tables = (), names
+    if reads := _sorted(*paths, *_datasets(data.facets.lineage.sources())):
+        hop = hop.but(reads=reads, writes=tables)
     return Reported(platform=UNKNOWN, hop=_described(hop, data.facets))
 
 
@@ -300,12 +366,13 @@ def _described(hop: Hop, facets: Described) -> Hop:
     owners = (re.sub("^(user|team):", "", each.name) for each in facets.ownership.owners or ())
     text = facets.documentation.description[:1000]
     kept = "".join(char for char in text if char.isprintable() or char == "\n")
-    return hop.but(owners=distinct(owners), description=kept)
+    return hop.but(owners=distinct(filter(None, owners))[:MAX_OWNERS], description=kept)
 
 
 def _name(thing: Identity) -> str:
     """A namespace is often an address, and so may hold a login."""
-    return re.sub(r"(?<=://)[^/@]*:[^@]*@", "", thing.namespace) + f"/{thing.name}"
+    namespace = re.sub(r"(?<=://)[^/@]*:[^@]*@", "", thing.namespace)
+    return _shortened(f"{namespace}/{thing.name}", MAX_NAME)
 
 
 def _datasets(items: Iterable[Data]) -> tuple[Dataset | str, ...]:
@@ -322,4 +389,4 @@ def _datasets(items: Iterable[Data]) -> tuple[Dataset | str, ...]:
 def _sorted(*data: Dataset | str) -> tuple[Dataset | str, ...]:
     """Tables first: a stream that names new files for ever loses those, and keeps its tables."""
     ordered = sorted(set(data), key=lambda each: (getattr(each, "kind", "") == "path", str(each)))
-    return tuple(ordered[: 2 * MAX_DATASETS])
+    return tuple(ordered[:MAX_DATASETS])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from trueup.connectors.answers import distinct
 from trueup.connectors.openlineage import Reported, merge
 from trueup.core.base import Frozen, utc_now
 from trueup.core.errors import InputError
@@ -13,7 +14,6 @@ from trueup.store.transaction import Transaction
 from trueup.workspace.workspace import Workspace
 
 MAX_JOBS = 5_000
-MAX_NAME = 400
 _KIND = "reported"
 
 
@@ -25,6 +25,7 @@ class _Heard(Frozen):
 class Received(Frozen):
     events: int
     assets: tuple[str, ...]
+    left_out: tuple[str, ...] = ()  # such as a facet that could not be read
 
 
 def receive(workspace: Workspace, events: Sequence[Reported]) -> Received:
@@ -32,7 +33,8 @@ def receive(workspace: Workspace, events: Sequence[Reported]) -> Received:
     now = utc_now()
     with workspace.store.transaction() as tx:
         ids = [_keep(tx, event, now) for event in events]
-    return Received(events=len(ids), assets=tuple(dict.fromkeys(ids)))
+    left_out = distinct(part for event in events for part in event.left_out)
+    return Received(events=len(ids), assets=distinct(ids), left_out=left_out)
 
 
 def forget_silent(tx: Transaction) -> None:
@@ -45,8 +47,6 @@ def forget_silent(tx: Transaction) -> None:
 
 def _keep(tx: Transaction, event: Reported, now: datetime) -> str:
     name, run = event.hop.name, event.run
-    if len(name.encode()) > MAX_NAME:
-        raise InputError(f"A job's namespace and name may hold {MAX_NAME} bytes. Shorten them.")
     if run and (run.ended or run.started or now) > now + timedelta(days=1):
         raise InputError("An event's time is over a day ahead. Set its producer's clock.")
     stored, past, old = tx.recall_one(_KIND, name), external_systems.Record(), None

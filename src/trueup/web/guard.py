@@ -1,8 +1,11 @@
 """Checks each request's limits, origin and token, sets its headers, and logs it."""
 
+import gzip
 import secrets
 import time
+import zlib
 from collections import OrderedDict
+from io import BytesIO
 from urllib.parse import urlsplit
 
 from anyio import to_thread
@@ -11,12 +14,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from trueup.connectors import openlineage
 from trueup.core.errors import TrueupError
 from trueup.web import telemetry
 from trueup.web.errors import describe
 from trueup.web.site import Site, bearer
 
-MAX_BODY = 2_000_000  # bytes
+MAX_BODY = 2_000_000  # bytes, as sent and unpacked
+LARGER_BODIES = {"/api/v1/lineage": openlineage.MAX_BYTES}
 MAX_QUERY = 4_000
 RATE, BURST = 500.0, 1_000.0  # requests a second from one token or address
 SIGN_IN_COST = 50  # each can write to the store or call the identity provider
@@ -79,11 +84,11 @@ class Guard:
             await send(message)
 
         try:
-            refusal = await self._refusal(request)
-            body = b"" if refusal else await _body(request)
-            if body is None:
-                refusal = _error(413, f"A request may hold {MAX_BODY:,} bytes. Send it in parts.")
-            await (refusal or self._app)(scope, _replaying(body or b"", receive), stamped)
+            body = await self._refusal(request) or await _body(request)
+            if isinstance(body, bytes):
+                await self._app(scope, _replaying(body, receive), stamped)
+            else:
+                await body(scope, receive, stamped)
         except Exception as error:
             if not isinstance(error, TrueupError):
                 telemetry.fault(id, error)
@@ -94,8 +99,9 @@ class Guard:
         path, key = request.url.path, f"from {request.client.host if request.client else ''}"
         if len(request.scope["query_string"]) > MAX_QUERY:
             return _error(414, f"A query string may hold {MAX_QUERY:,} characters.")
-        if request.headers.get("content-encoding", "identity") != "identity":
-            return _error(400, "A compressed body is not read. Turn the client's compression off.")
+        # Only a caller with a token may have the server unpack anything.
+        if _encoding(request) not in ("identity", *["gzip"] * path.startswith("/api/")):
+            return _error(400, "Only gzip is unpacked, and only by the API. Turn compression off.")
         if (request.method not in ("GET", "HEAD") or path == "/mcp") and self._is_foreign(request):
             return _error(403, "This request came from another site's page, and was not taken.")
         cost = SIGN_IN_COST if path.startswith("/login") else 1
@@ -120,14 +126,32 @@ class Guard:
         return origin is not None and origin.partition("://")[2] not in own
 
 
-async def _body(request: Request) -> bytes | None:
+def _encoding(request: Request) -> str:
+    return request.headers.get("content-encoding", "identity").lower()
+
+
+async def _body(request: Request) -> bytes | Response:
+    """Unpacked, or else the refusal."""
+    limit = LARGER_BODIES.get(request.url.path, MAX_BODY)
+    body = await _sent(request, limit)
+    if body and _encoding(request) == "gzip":
+        try:
+            body = await to_thread.run_sync(gzip.GzipFile(fileobj=BytesIO(body)).read, limit + 1)
+        except (OSError, EOFError, zlib.error):
+            return _error(400, "The body is not the gzip that it is said to be. Send it again.")
+    if body is None or len(body) > limit:
+        return _error(413, f"A request may hold {limit:,} bytes. Send it in parts.")
+    return body
+
+
+async def _sent(request: Request, limit: int) -> bytes | None:
     declared = request.headers.get("content-length", "0")
-    if not declared.isdecimal() or len(declared) > 12 or int(declared) > MAX_BODY:
+    if not declared.isdecimal() or len(declared) > 12 or int(declared) > limit:
         return None
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY:
+        if len(body) > limit:
             return None
     return bytes(body)
 
