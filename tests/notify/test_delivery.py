@@ -51,6 +51,16 @@ def test_retry_after_pauses_the_whole_channel(shop, trueup, turn_on, send, slack
         assert slack.requests == requests
 
 
+@pytest.mark.parametrize(("status", "then"), [(429, "will be tried again"), (413, "Gave up")])
+def test_a_teams_connector_fails_inside_a_200(shop, turn_on, send, teams, status, then):
+    turn_on(chat=teams.channel)
+    said = f"Microsoft Teams endpoint returned HTTP error {status} with ContextId {SECRET}"
+    teams.answers = [(200, said, {})]
+    shop.offer()
+    [note] = send()
+    assert then in note and f"({status})" in note and SECRET not in note
+
+
 def test_giving_up_is_shown_and_audited_and_a_retry_sends(
     shop, trueup, turn_on, send, teams, clock, monkeypatch
 ):

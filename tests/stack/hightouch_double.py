@@ -36,6 +36,8 @@ class HightouchDouble(Double):
         return None
 
     def _page(self, request, items, tells_more=True):
+        assert set(request.query) <= {"offset", "limit", "orderBy", "after"}
+        assert request.param("orderBy", "id") in ("id", "createdAt")  # which every list has
         start, limit = int(request.param("offset", 0)), int(request.param("limit", 100))
         more = {"hasMore": start + limit < len(items)} if tells_more else {}
         return 200, {"data": items[start : start + limit], **more}

@@ -21,8 +21,8 @@ class KafkaConnectDouble(Double):
         self.tracking = self.expands = True
         super().__init__()
 
-    def add(self, name, config, tasks=1, active=()):
-        kind = "sink" if {"topics", "topics.regex"} & set(config) else "source"
+    def add(self, name, config, tasks=1, active=(), kind=None):
+        kind = kind or ("sink" if {"topics", "topics.regex"} & set(config) else "source")
         running = {"state": "RUNNING", "worker_id": WORKER}
         self.active[name] = list(active)
         self.connectors[name] = {

@@ -69,6 +69,7 @@ class SupersetDouble(Double):
         if ["can_read", kind.title()] not in self._rights(request):
             return FORBIDDEN
         asked, items = json.loads(request.param("q")), self.lists[kind]
+        items = items if ALL in self._rights(request) else []  # and it does not say so
         size = min(asked["page_size"], self.largest_page)
         return 200, {"count": len(items), "result": items[asked.get("page", 0) * size :][:size]}
 

@@ -66,14 +66,18 @@ def test_runs_that_are_under_way_or_ended_since(double):
     double.add("a", runs=runs)
     double.add("stuck", runs=[run(4, "processing", "03-01T00:00")], status="processing")
     double.add("quiet", runs=[run(5, "success", "03-01T00:00", "03-01T01:00")])
+    waiting = [run(6, "aborted", "03-01T00:00"), run(7, "pending", "03-01T01:00")]
+    double.add("waiting", runs=waiting, status="pending")
     assert [(r.id, r.state, r.detail) for r in ask(double, "activity", at("03-07T06:00"))] == [
         ("2", "succeeded", "1,200 rows were rejected."),
         ("3", "failed", "*****: no aaa@aaaaaaa.aaa"),
         ("4", "running", ""),
+        ("6", "cancelled", ""),
+        ("7", "queued", ""),
     ]
     assert not [request for request in double.requests if "/3/" in request.path]
     del double.runs["1"]  # as when it is deleted during a poll
-    stuck, error = ask(double, "activity", at("03-07T06:00"))
+    stuck, *_, error = ask(double, "activity", at("03-07T06:00"))
     assert (stuck.id, error.status) == ("4", 404)
 
 

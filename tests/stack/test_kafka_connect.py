@@ -52,6 +52,8 @@ SINKS = [
         S3 | ONLY_X | router(".*", "y", predicate="p", negate="true"),
         [path("s3", "lake/topics/y")],
     ),
+    ("S3Sink", S3 | router(r"shop\.(.*?)", "$1k_"), [path("s3", "lake/topics/k_orders")]),
+    ("io.aiven.kafka.connect.gcs.GcsSink", {"gcs.bucket.name": "b"}, []),
     ("GcsSink", {"gcs.bucket.name": "b"}, [path("gs", "b/topics/shop.orders")]),
     (
         "AzureBlobStorageSink",
@@ -99,6 +101,20 @@ def test_where_sinks_write(connect, kafka):
     assert [list(hop.writes) for hop in hops] == [writes for *_, writes in SINKS]
     assert {hop.reads for hop in hops} == {(topic("shop.orders"),)}
     assert "hunter2" not in repr(hops)
+
+
+def test_a_source_may_have_topics_or_debeziums_router(connect, kafka):
+    cdc = {"connector.class": "io.debezium.connector.mysql.MySqlConnector", "transforms": "r"}
+    cdc |= {"topic.prefix": "my", "table.include.list": "shard1.orders,shard2.orders"}
+    cdc["transforms.r.type"] = "io.debezium.transforms.ByLogicalTableRouter"
+    cdc |= {"transforms.r.topic.regex": r".*\d\.(.*)", "transforms.r.topic.replacement": "all.$1"}
+    connect.add("cdc", cdc)
+    mirror = {"connector.class": "MirrorSourceConnector", "topics": "shop.*"}
+    connect.add("mirror", mirror, active=["east.shop.a"], kind="source")
+    assert [(hop.reads, hop.writes) for hop in kafka.hops()] == [
+        ((), (topic("all.orders"),)),
+        ((), (topic("east.shop.a"),)),
+    ]
 
 
 def test_topics_come_from_the_workers_and_else_from_the_configuration(connect, kafka):

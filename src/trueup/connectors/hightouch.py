@@ -24,9 +24,11 @@ _STATES: dict[str, RunState] = {
     "failed": "failed",
     "cancelled": "cancelled",
     "interrupted": "cancelled",
+    "aborted": "cancelled",
     "queued": "queued",
+    "pending": "queued",
 }
-_UNDER_WAY = ("queued", "querying", "processing", "reporting")
+_UNDER_WAY = ("pending", "queued", "querying", "processing", "reporting")
 
 ById = dict[str, Any]
 

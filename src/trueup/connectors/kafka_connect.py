@@ -15,6 +15,12 @@ from trueup.core.external_systems import Access, CurrentState, Dataset, Hop
 
 Config = dict[str, str]
 
+# Kafka's own, and Debezium's under both its names, with what their settings begin with.
+_REGEX_ROUTERS = {
+    "RegexRouter": "",
+    "ByLogicalTableRouter": "topic.",
+    "ToLogicalTopicRouter": "topic.",
+}
 # They take the new name from the record or the clock.
 _OTHER_ROUTERS = re.compile(r"Router|ExtractTopic")
 _REFERENCE = re.compile(r"\\(.)|\$(\d)|\$\{(\w+)\}")
@@ -27,9 +33,13 @@ def listed(config: Config, *keys: str) -> list[str]:
 
 
 def matches(java_pattern: str, text: str) -> re.Match[str] | None:
+    return _compiled(java_pattern).fullmatch(text)
+
+
+def _compiled(java_pattern: str) -> re.Pattern[str]:
     """Raises re.error for syntax that only Java has."""
     pattern = re.sub(r"\\Q(.*?)\\E", lambda quoted: re.escape(quoted[1]), java_pattern)
-    return re.fullmatch(re.sub(r"\(\?<(?=[A-Za-z])", "(?P<", pattern), text)
+    return re.compile(re.sub(r"\(\?<(?=[A-Za-z])", "(?P<", pattern))
 
 
 def subscribed(config: Config, active: list[str]) -> list[str]:
@@ -44,9 +54,9 @@ def routed(config: Config, topics: list[str]) -> list[str]:
     """The topics' names after the transforms. None where the configuration does not tell."""
     for alias in listed(config, "transforms"):
         kind = config.get(f"transforms.{alias}.type", "")
-        if kind.endswith("RegexRouter"):
+        if (prefix := _REGEX_ROUTERS.get(kind.rpartition(".")[2])) is not None:
             try:
-                topics = [name for topic in topics for name in _renamed(config, alias, topic)]
+                topics = [name for old in topics for name in _renamed(config, alias, prefix, old)]
             except (re.error, IndexError):
                 return []
         elif _OTHER_ROUTERS.search(kind):
@@ -74,15 +84,17 @@ def named_by_source(config: Config) -> list[str]:
     return routed(config, [topic for topic in topics if topic])
 
 
-def _renamed(config: Config, alias: str, topic: str) -> list[str]:
+def _renamed(config: Config, alias: str, prefix: str, topic: str) -> list[str]:
     at = f"transforms.{alias}."
-    match = matches(config.get(at + "regex", ""), topic)
-    if not match:
+    pattern = _compiled(config.get(f"{at}{prefix}regex", ""))
+    # Java then replaces the first match, which for a lazy pattern is less than the whole.
+    if not (match := pattern.fullmatch(topic) and pattern.match(topic)):
         return [topic]
     renamed = _REFERENCE.sub(
         lambda ref: ref[1] or match[int(ref[2]) if ref[2] else ref[3]] or "",
-        config.get(at + "replacement", ""),
+        config.get(f"{at}{prefix}replacement", ""),
     )
+    renamed += topic[match.end() :]
     if not (predicate := config.get(at + "predicate")):
         return [renamed]
     if not config.get(f"predicates.{predicate}.type", "").endswith("TopicNameMatches"):
@@ -112,6 +124,8 @@ def _path(platform: str, *parts: str) -> Dataset:
 
 
 def _folder(config: Config, topic: str) -> Dataset | None:
+    if "aiven" in config.get("connector.class", ""):
+        return None  # it shares the bucket's setting with Confluent's, and has no folder by topic
     folder = config.get("topics.dir", "topics")
     for key, platform in _BUCKETS.items():
         if config.get(key):
@@ -239,7 +253,8 @@ class KafkaConnect:
     def _hop(self, name: str, connector: Any) -> Iterator[Hop]:
         config, status = _config(connector), connector.get("status") or {}
         reads: list[Dataset] = []
-        if config.get("topics") or config.get("topics.regex"):  # which a sink must have
+        # A sink must have one of these, and a source such as MirrorMaker may.
+        if status.get("type") != "source" and (config.get("topics") or config.get("topics.regex")):
             topics = listed(config, "topics") or subscribed(config, self._active_topics(name) or [])
             reads, writes = _topics(topics), written_by_sink(config, topics)
         else:

@@ -1,9 +1,13 @@
 """Microsoft Teams, through a workflow that starts "When a Teams webhook request is received"."""
 
+import re
 from typing import Any
 
-from trueup.core.messages import Message
+from trueup.core.messages import Message, SendError
 from trueup.features.notifications.channels.posting import post
+
+_ADVICE = 'Check that the workflow is on, and that "Anyone" can trigger it.'
+_FAILED = re.compile(r"endpoint returned HTTP error (\d{3})")
 
 
 def send(url: str, message: Message) -> None:
@@ -27,7 +31,14 @@ def send(url: str, message: Message) -> None:
         "contentUrl": None,
         "content": card,
     }
-    post("Teams", url, {"type": "message", "attachments": [attachment]})
+    answer = post("Teams", url, {"type": "message", "attachments": [attachment]}, advice=_ADVICE)
+    # A workflow answers with nothing. The older connector's URL takes the same card and answers
+    # 200 whatever became of it: with `1`, or with the error as text.
+    if failed := _FAILED.search(answer):
+        status = failed[1]
+        passing = status == "429" or status.startswith("5")
+        said = f"Teams did not deliver it ({status})."
+        raise SendError(said if passing else f"{said} {_ADVICE}", permanent=not passing)
 
 
 def _line(text: str, spacing: str = "none", **style: str) -> dict[str, Any]:
