@@ -35,6 +35,7 @@ lint: setup
 
 # SODA: Soda Core's program. ELEMENTARY: the folder of Elementary's dbt package.
 # SERIES: a folder of real series. PROJECTS: built dbt projects, each FOLDER or FOLDER@AS_OF.
+# REVIEWED: dbt projects as benchmarks/review.py describes them. RECCE: Recce's program.
 bench: setup
 	$(BIN)/python benchmarks/demo.py
 	$(BIN)/python benchmarks/workspace.py
@@ -51,6 +52,7 @@ bench: setup
 	$(BIN)/python benchmarks/scan.py $(if $(SODA),--soda $(SODA))
 	$(BIN)/python benchmarks/drill.py --seeds 1 $(PROJECTS)
 	$(BIN)/python benchmarks/mutations.py $(if $(ELEMENTARY),--elementary $(ELEMENTARY)) $(PROJECTS)
+	$(if $(REVIEWED),$(BIN)/python benchmarks/review.py --seed 1 --each 5 $(if $(RECCE),--recce $(RECCE)) $(REVIEWED),@echo "Reviews need REVIEWED=FOLDER.")
 	$(if $(SERIES),$(BIN)/python benchmarks/baselines.py $(SERIES),@echo "Baselines need SERIES=FOLDER.")
 
 # UPGRADE=1 moves every package to what a fresh install gets.

@@ -165,8 +165,8 @@ class Project:
     def built(self):
         results = json.loads((self.folder / "target/run_results.json").read_text())["results"]
         nodes = self.nodes("target")
-        built = {one["unique_id"]: nodes[one["unique_id"]].get("relation_name") for one in results}
-        return {id: name for id, name in built.items() if id in self.base and name}
+        ids = (one["unique_id"] for one in results if one["unique_id"] in self.base)
+        return {id: name for id in ids if (name := nodes[id].get("relation_name"))}
 
     def unique_column(self, id):
         tests = (node for node in self.base.values() if node.get("attached_node") == id)
