@@ -1,15 +1,18 @@
 """trueup scan, incidents, accept, dismiss and reopen."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from trueup.cli.common import WHOLE, Cli, command
 from trueup.cli.incident_text import severity_tag, show_incident
+from trueup.core.errors import InputError, TrueupError
 from trueup.core.text import counted, read_time
 
 if TYPE_CHECKING:
+    from trueup.scan.scan import ScanReport
     from trueup.workspace.workspace import Workspace
 
 IncidentId = Annotated[str, typer.Argument(metavar="ID", help="An incident, such as INC-1.")]
@@ -33,14 +36,50 @@ def scan(
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only say what scans will read and cost.")
     ] = False,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the result to it, in Markdown.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["critical", "high", "medium", "low"],
+        typer.Option(help="Exit 1 only for an incident of this severity or higher."),
+    ] = "low",
+    reaching: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ASSET", help="Fail only for what this asset reads."),
+    ] = None,
 ) -> int:
     """Look for faults, find their causes and propose fixes."""
+    from trueup.cli import scan_summary
+    from trueup.scan.blocking import blocking, with_inputs
+
+    if estimate:
+        return _estimate(cli, as_of)
+    try:
+        file = cli.opened.enter_context(summary.open("a", encoding="utf-8")) if summary else None
+    except OSError as error:
+        raise InputError(f"Cannot write {summary}: {error.strerror}. Name another file.") from None
+    try:
+        report = _scan(cli, as_of)
+        # Afterwards, since the scan is what learns of a new sync.
+        guarded = with_inputs(cli.workspace.graph, reaching) if reaching else None
+    except TrueupError as error:
+        if file:
+            file.write(scan_summary.failure(error))
+        raise
+    blocked = blocking(report, fail_on, guarded)
+    cli.emit({**dict(report), "blocking": blocked})
+    if file:
+        file.write(scan_summary.summary(report, blocked))
+    if blocked.exit_status != report.exit_status:
+        cli.say(f"Under --fail-on and --reaching, the exit status is {blocked.exit_status}.")
+    return blocked.exit_status
+
+
+def _scan(cli: Cli, as_of: str | None) -> "ScanReport":
     from trueup.cli.coverage import coverage_line
     from trueup.measure.failures import BUG
     from trueup.operations.scans import scan
 
-    if estimate:
-        return _estimate(cli, as_of)
     zone = cli.workspace.config.timezone
     for feature in cli.workspace.features:
         around = feature.around_scan_command(cli.workspace, lambda t: cli.progress(f"Note: {t}"))
@@ -71,7 +110,7 @@ def scan(
         cli.say(coverage_line(report.coverage), " See `trueup coverage`.")
     unchanged = f" {report.unchanged} of {report.assets} assets were unchanged."
     cli.say(f"Used: {report.usage}.", unchanged * bool(report.assets))
-    return report.exit_status
+    return report
 
 
 def _estimate(cli: Cli, as_of: str | None) -> int:

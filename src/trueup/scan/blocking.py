@@ -1,0 +1,38 @@
+"""Which of a scan's findings should stop the job that ran it."""
+
+from collections.abc import Sequence
+
+from trueup.core.base import Frozen
+from trueup.core.incidents import SEVERITIES, Severity
+from trueup.graph.graph import Graph
+from trueup.scan.daily_limit import EVERYTHING
+from trueup.scan.scan import ScanReport
+
+
+class Blocking(Frozen):
+    incidents: tuple[str, ...]
+    unreadable: tuple[str, ...]  # what was not checked is not known to be right
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.incidents else 3 if self.unreadable else 0
+
+
+def blocking(report: ScanReport, least: Severity, guarded: set[str] | None) -> Blocking:
+    """`guarded` comes from `with_inputs`. None is the whole project."""
+    severe = (
+        one
+        for one in report.incidents
+        if SEVERITIES.index(one.severity or "critical") <= SEVERITIES.index(least)
+    )
+    return Blocking(
+        incidents=tuple(one.id for one in severe if guarded is None or guarded & one.touched),
+        unreadable=tuple(
+            id for id in report.unreadable if guarded is None or id in guarded or id == EVERYTHING
+        ),
+    )
+
+
+def with_inputs(graph: Graph, names: Sequence[str]) -> set[str]:
+    ids = [graph.resolve(name).id for name in names]
+    return {one for id in ids for one in (id, *graph.ancestors(id))}
