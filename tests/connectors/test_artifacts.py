@@ -3,6 +3,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from stack.double import Server
 
 from trueup.connectors.dbt.artifacts import read_artifact
 from trueup.core.errors import InputError, UnavailableError
@@ -39,3 +40,18 @@ def test_a_silent_server_times_out_without_showing_the_urls_secrets(server, monk
     with pytest.raises(UnavailableError, match="timed out") as failure:
         read_artifact(f"http://ann:hunter2@127.0.0.1:{server.server_port}/m.json?sig=hunter2")
     assert "hunter2" not in str(failure.value)
+
+
+def test_a_token_goes_to_its_own_host_alone(monkeypatch):
+    with Server() as first, Server() as second:
+        first.answer = lambda request: (302, None, {"Location": f"{second.url}/signed"})
+        second.answer = lambda request: (200, {"nodes": {}})
+        with pytest.raises(InputError, match="Set ARTIFACTS_TOKEN"):
+            read_artifact(f"{first.url}/manifest.json", "ARTIFACTS_TOKEN")
+        monkeypatch.setenv("ARTIFACTS_TOKEN", "hunter2")
+        assert read_artifact(f"{first.url}/manifest.json", "ARTIFACTS_TOKEN") == {"nodes": {}}
+        monkeypatch.setattr("trueup.connectors.http._LOOPBACK", ())
+        with pytest.raises(InputError, match="unencrypted"):
+            read_artifact(f"{first.url}/manifest.json", "ARTIFACTS_TOKEN")
+    sent = [one.headers["Authorization"] for one in (*first.requests, *second.requests)]
+    assert sent == ["Bearer hunter2", None]

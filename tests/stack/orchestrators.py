@@ -35,6 +35,7 @@ class Harness:
     acts: Callable[[str, str, bytes], bool]  # from method, path and body: would it start a run?
     blocked: dict[str, JobRequest]  # requests that cannot run, by a word of their obstacle
     parameters: Callable[[str, bool], dict] = lambda note, fail: {"note": note, "fail": fail}
+    backfills: bool = True
 
     def open(self, url=None):
         given = self.settings.model_dump(exclude_unset=True) | ({"url": url} if url else {})

@@ -122,6 +122,9 @@ def test_it_reads_runs_and_tasks_and_a_failure_without_secrets(orchestrator, har
 def test_earlier_runs_are_repeated_once_each(orchestrator, harness, story):
     earlier = [story.ends[key].runs[0].but(tasks=()) for key in ("twice", "lost")]
     request = JobRequest(job=harness.job, repeats=tuple(earlier))
+    if not harness.backfills:
+        assert "repeats no run" in orchestrator.readiness(request).obstacle
+        return
     assert not orchestrator.readiness(request).obstacle
     assert orchestrator.progress("again", request).state == "never_started"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from trueup.connectors.dbt.artifacts import locate, read_artifact
+from trueup.connectors.dbt.artifacts import locate
 from trueup.connectors.dbt.process import executable
 from trueup.connectors.dbt.profile import Profile, load_profile
 from trueup.connectors.dbt.version import versions
@@ -27,7 +27,6 @@ from trueup.scan.estimate import estimate
 from trueup.scan.poll import unexpected_answers
 from trueup.store.database import location
 from trueup.store.tables import REVISION
-from trueup.workspace.artifacts import Artifacts
 from trueup.workspace.config import FILE_NAME
 from trueup.workspace.connections import settings_of
 from trueup.workspace.external_assets import mistakes
@@ -94,6 +93,9 @@ def _warehouse(workspace: Workspace, shown: Shown) -> Result:
 def _writing(workspace: Workspace, shown: Shown) -> Result:
     read, folder = workspace.project.profile, write_folder(workspace)
     reading, forms = _connect(read, {})
+    jobs = (job for one in workspace.settings.connections.values() for job in one.jobs.values())
+    if not folder and any(job.dbt and not job.dbt.save_rows for job in jobs) and reading.obstacle:
+        return "ok", "None is set, and jobs do the writing. A proposal says if it needs one."
     if not folder:
         unset = "None is set, so plans write with the read profile."
         step = "To keep the two apart, set `write_profiles_dir` in trueup.yml."
@@ -237,10 +239,11 @@ def _workers(workspace: Workspace, shown: Shown) -> Result:
 
 
 def _artifacts(workspace: Workspace, shown: Shown) -> Result:
-    artifacts = Artifacts(workspace.project, workspace.settings.artifacts)
-    address, name = locate(str(artifacts.location), "manifest.json", workspace.folder)
-    shown["manifest"] = name
-    written = artifacts.written(read_artifact(address), name)
+    artifacts = workspace.artifacts
+    if not artifacts.platform:
+        _, shown["manifest"] = locate(str(artifacts.location), "manifest.json", workspace.folder)
+    shown["manifest"], manifest = artifacts.earlier()
+    written = artifacts.written(manifest, shown["manifest"])
     artifacts.results()
     if artifacts.notes:
         return "warning", " ".join(artifacts.notes)
@@ -265,9 +268,13 @@ def check_connection(name: str, workspace: Workspace, shown: Shown) -> Result:
         if unknown:
             return "failing", " ".join(unknown)
         warnings = [*access.excess, *_against_the_project(workspace, settings)]
+        if settings.type == "dbt_cloud" and not workspace.settings.artifacts:
+            warnings.append(f"Scans miss its failed tests. Set `artifacts: connections.{name}`.")
         for job, declared in settings.jobs.items():
             if declared.dbt and isinstance(system, Orchestrator):
                 parameters = declared.dbt.asking("*", full_refresh=False, commit="HEAD")
+                if settings.type == "dbt_cloud":
+                    parameters["vars"] = workspace.settings.vars
                 warnings.append(
                     system.readiness(JobRequest(job=job, parameters=parameters)).obstacle
                 )

@@ -133,6 +133,8 @@ _usual_authorities = cache(httpx.create_ssl_context)  # loading them costs more 
 class Api(Generic[Given]):
     """The budget runs from the first request, until `renew`."""
 
+    max_bytes: int | None = None  # of one answer, in place of MAX_BYTES
+
     def __init__(self, name: str, settings: Given, url: str | None = None) -> None:
         self.name, self.settings = name, settings
         self.url = str(settings.url or url).rstrip("/")
@@ -332,9 +334,9 @@ class Api(Generic[Given]):
             content = bytearray()
             for chunk in response.iter_bytes():
                 content += chunk
-                if len(content) > MAX_BYTES:
+                if len(content) > (most := self.max_bytes or MAX_BYTES):
                     raise UnavailableError(
-                        f"{self.name} sent over {MAX_BYTES:,} bytes for {path}. Check its `url`."
+                        f"{self.name} sent over {most:,} bytes for {path}. Check its `url`."
                     )
             return response, bytes(content)
 

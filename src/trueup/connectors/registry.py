@@ -10,6 +10,7 @@ _CLASSES = {
     "airflow": "airflow.orchestrator:Airflow",
     "prefect": "prefect.orchestrator:Prefect",
     "dagster": "dagster.orchestrator:Dagster",
+    "dbt_cloud": "dbt_cloud.orchestrator:DbtCloud",
     "kafka_connect": "kafka_connect:KafkaConnect",
     "fivetran": "fivetran:Fivetran",
     "hightouch": "hightouch:Hightouch",

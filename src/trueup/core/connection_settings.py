@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from trueup.core.masking import words_in
 from trueup.core.settings import Seconds, Settings, TimeZone, Url, Variable, Word
@@ -13,19 +21,24 @@ ConnectionType = Literal[
     "airflow",
     "prefect",
     "dagster",
+    "dbt_cloud",
     "kafka_connect",
     "fivetran",
     "hightouch",
     "superset",
     "tableau",
 ]
-ORCHESTRATORS = ("airflow", "prefect", "dagster")
+ORCHESTRATORS = ("airflow", "prefect", "dagster", "dbt_cloud")
 _HOSTED = ("fivetran", "hightouch")  # they have one address, which `url` may replace
 _ONLY_FOR = {
     "site": "tableau",
     "timezone": "hightouch",
     "dags_dir": "airflow",
     "dags_python": "airflow",
+    "account": "dbt_cloud",
+    "environment": "dbt_cloud",
+    "webhook_secret_env": "dbt_cloud",
+    "scan_after_runs": "dbt_cloud",
 }
 
 
@@ -46,6 +59,8 @@ class DbtJob(Settings):
     commit: Word | None = None
     models: tuple[Word, ...] = Field(("*",), min_length=1)  # selectors: what it may rebuild
     parameters: dict[str, JsonValue] = Field(default_factory=dict)  # others, passed as they are
+    # False: a rerun that the job can do alone makes no backup, so trueup needs no write access.
+    save_rows: bool = Field(True, strict=True)
 
     def asking(self, select: str, full_refresh: bool, commit: str | None) -> dict[str, JsonValue]:
         """The parameters of one run."""
@@ -67,6 +82,22 @@ class JobSettings(Settings):
     @classmethod
     def _bare_means_defaults(cls, given: object) -> object:
         return {} if given is None else given
+
+
+def _on_the_platform(job: JobSettings) -> JobSettings:
+    """trueup writes the command there, so the parameters' names are its own."""
+    if job.backfill or job.tasks:
+        raise ValueError("the dbt platform runs no backfills. Remove `backfill` and `tasks`.")
+    if not (dbt := job.dbt):
+        return job
+    refresh = dbt.full_refresh if "full_refresh" in dbt.model_fields_set else "full_refresh"
+    named = (dbt.select, dbt.commit or "commit", refresh or "full_refresh")
+    if dbt.parameters or named != ("select", "commit", "full_refresh"):
+        raise ValueError(
+            "a job of the dbt platform has no parameters to name. Under `dbt`, keep only "
+            "`models`, `save_rows` and `full_refresh: null`."
+        )
+    return job.but(dbt=dbt.but(commit="commit", full_refresh=refresh))
 
 
 class Endpoint(Settings):
@@ -101,11 +132,27 @@ class ConnectionSettings(Endpoint):
     timezone: TimeZone | None = None
     dags_dir: Word | None = None
     dags_python: Word | None = None
+    account: int | None = Field(None, strict=True, ge=1)
+    environment: int | None = Field(None, strict=True, ge=1)
+    webhook_secret_env: SecretName | None = None
+    scan_after_runs: bool | None = Field(None, strict=True)
+
+    @field_validator("jobs")
+    @classmethod
+    def _the_platform_takes_a_commit(
+        cls, jobs: dict[str, JobSettings], info: ValidationInfo
+    ) -> dict[str, JobSettings]:
+        if info.data.get("type") != "dbt_cloud":
+            return jobs
+        return {name: _on_the_platform(job) for name, job in jobs.items()}
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
         if not self.url and self.type not in _HOSTED:
             raise ValueError(f"a connection to {self.type} needs its `url`. Add it.")
+        needed = ("account", "environment", "token_env", "target") * (self.type == "dbt_cloud")
+        if lacking := next((setting for setting in needed if not getattr(self, setting)), None):
+            raise ValueError(f"a connection to the dbt platform needs its `{lacking}`. Add it.")
         if self.password_env and not self.username:
             raise ValueError("`password_env` needs a `username`. Add it.")
         for setting, kind in _ONLY_FOR.items():
@@ -123,6 +170,17 @@ class ConnectionSettings(Endpoint):
         return any(job.dbt or job.backfill for job in self.jobs.values())
 
     @property
+    def address(self) -> str:
+        """Where its jobs run. A plan is approved for this place alone."""
+        place = f"/deploy/{self.account}/environments/{self.environment}" if self.account else ""
+        return f"{self.url}{place}"
+
+    @property
+    def scans_after_runs(self) -> bool:
+        return self.type == "dbt_cloud" and self.scan_after_runs is not False
+
+    @property
     def polled_every(self) -> float | None:
         """Between scans. Kafka Connect shows a failure only while it lasts."""
-        return self.poll_every or (60 if self.type == "kafka_connect" else None)
+        watched = self.type == "kafka_connect" or self.scans_after_runs
+        return self.poll_every or (60 if watched else None)

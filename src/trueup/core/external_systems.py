@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from trueup.core.base import Frozen
 from trueup.core.connection_settings import JobSettings
@@ -63,6 +63,7 @@ class JobRun(Frozen):
     tasks: tuple[TaskRun, ...] = ()
     detail: str = ""  # why it failed, with secrets and values taken out
     url: str | None = None
+    by_trueup: bool = False  # set where a run's end leads to a scan
 
 
 class CurrentState(Frozen):
@@ -103,6 +104,8 @@ class JobRequest(Frozen):
     parameters: dict[str, JsonValue] = {}
     repeats: tuple[JobRun, ...] = ()  # as they were when the plan was made, without their tasks
     tasks: tuple[str, ...] = ()  # of the repeated runs; empty for all of them
+    # When its plan began to run, so a search for its key can end there.
+    not_before: datetime | None = Field(None, exclude=True)
 
 
 class Readiness(Frozen):
@@ -141,6 +144,7 @@ class Job:
     settings: JobSettings
     takes_assets: bool  # it selects by dbt's unique ids
     patience: float  # seconds
+    variables: dict[str, JsonValue] = field(default_factory=dict)  # where trueup writes the command
 
 
 @dataclass(frozen=True)

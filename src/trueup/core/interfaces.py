@@ -160,3 +160,11 @@ class Orchestrator(ExternalSystem, Protocol):
 
     def progress(self, key: str, request: JobRequest) -> JobProgress:
         """Does not wait."""
+
+
+@runtime_checkable
+class Stoppable(Protocol):
+    """An orchestrator that cancels a run which its plan no longer waits for."""
+
+    def stop(self, key: str, request: JobRequest) -> None:
+        """Only asks. `progress` tells when the run has ended."""

@@ -231,6 +231,15 @@ class Plan(Frozen):
         return not all(isinstance(s, WriteFiles | RestoreFiles | OutsideStep) for s in self.steps)
 
     @property
+    def needs_writer(self) -> bool:
+        """Whether trueup itself writes to the warehouse, and not only an orchestrator's job."""
+        return any(
+            isinstance(step, SaveRows | ReplaceRows)
+            or (isinstance(step, DbtRun) and not step.through)
+            for step in self.steps
+        )
+
+    @property
     def only_withdraws(self) -> bool:
         return bool(self.steps) and all(step.kind == "take_access" for step in self.steps)
 

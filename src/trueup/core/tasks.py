@@ -33,7 +33,7 @@ class Call(Frozen):
 
 class Task(Frozen):
     id: str = ""  # TSK-n, given by the store
-    kind: str  # scan, run, call, drop, or one of a feature's
+    kind: str  # scan, run, call, drop, poll, or one of a feature's
     status: TaskStatus = "queued"
     subject: str = ""  # such as the proposal that it runs. Only a scan has none
     key: str = ""  # a trigger that is delivered twice has the same one

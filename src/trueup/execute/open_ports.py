@@ -46,7 +46,7 @@ def _orchestrator(workspace: Workspace, job_run: OrchestratorJob) -> Orchestrato
     settings, request = settings_of(workspace, job_run.connection), job_run.request
     job = settings.jobs.get(request.job)
     allowed = job and (job.backfill if request.repeats else job.dbt)
-    if not allowed or (settings.url, settings.target) != (
+    if not allowed or (settings.address, settings.target) != (
         job_run.url,
         workspace.project.profile.target,
     ):

@@ -6,13 +6,14 @@ from contextlib import closing, suppress
 
 from trueup.core.errors import HeldError, RefusedError, UnavailableError
 from trueup.core.external_systems import JobProgress
-from trueup.core.interfaces import Orchestrator, RunOutcome
+from trueup.core.interfaces import Orchestrator, RunOutcome, Stoppable
 from trueup.core.plans import Backfill, DbtRun, OrchestratorJob, Plan, Step
 from trueup.execute.ports import Ports
 from trueup.execute.verdict import measure_after
 
 _LONGEST_PAUSE = 15.0
 _LONGEST_SILENCE = 120.0
+_TO_STOP = 120.0
 _LEFT_RUNNING = "trueup no longer waits for it, and has not stopped it."
 
 
@@ -89,7 +90,30 @@ def _see_through(
         why = f"{job_run.label} has run past its `run_timeout` of {job_run.patience:g} s."
     except RefusedError as error:
         why = str(error)
-    return RunOutcome(state="failed", detail=f"{why} {_LEFT_RUNNING}" if said else why)
+    if not said:
+        return RunOutcome(state="failed", detail=why)
+    found = _stopped(system, job_run, key)
+    if found.state == "done":  # just in time
+        return _ended(job_run, found).but(just_ended=True)
+    if found.state == "failed":
+        return RunOutcome(state="failed", detail=f"{why} {found.detail}", just_ended=True)
+    return RunOutcome(state="failed", detail=f"{why} {found.detail or _LEFT_RUNNING}")
+
+
+def _stopped(system: Orchestrator, job_run: OrchestratorJob, key: str) -> JobProgress:
+    """Cancels the run where the orchestrator does that, and waits until it no longer writes."""
+    if not isinstance(system, Stoppable):
+        return JobProgress(state="running")
+    deadline = time.monotonic() + _TO_STOP
+    try:
+        system.stop(key, job_run.request)
+        while (found := system.progress(key, job_run.request)).state == "running":
+            if time.monotonic() > deadline:
+                return found.but(detail="It was cancelled, but has not ended yet.")
+            time.sleep(1)
+    except (RefusedError, UnavailableError) as error:
+        return JobProgress(state="running", detail=f"It could not be cancelled. {error}")
+    return found
 
 
 def _looks(system: Orchestrator, job_run: OrchestratorJob, key: str) -> Iterator[JobProgress]:

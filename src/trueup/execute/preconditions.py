@@ -20,7 +20,7 @@ def require_ready(plan: Plan, ports: Ports, undoing: bool = False) -> None:
         require_unmoved(plan, (), ports)
         require_idle(plan, ports)  # first, or a table in mid-build would pass for a changed one
     require_unmoved(plan, plan.preconditions, ports)
-    if not plan.needs_warehouse:
+    if not plan.needs_writer:
         return
     writes = [step for step in plan.steps if isinstance(step, SaveRows | ReplaceRows)]
     with ports.reader() as warehouse:
@@ -45,6 +45,8 @@ def require_ready(plan: Plan, ports: Ports, undoing: bool = False) -> None:
 
 
 def require_idle(plan: Plan, ports: Ports) -> None:
+    if not plan.needs_writer:
+        return  # its orchestrator is asked whether a run is under way
     writes = [step for step in plan.steps if isinstance(step, SaveRows | ReplaceRows)]
     ports.writer().require_idle([step.relation for step in writes])
 

@@ -9,6 +9,7 @@ from trueup.core.outside_steps import OutsideStep
 from trueup.core.plans import (
     Backfill,
     DbtRun,
+    OrchestratorJob,
     Plan,
     Precondition,
     ReplaceRows,
@@ -86,6 +87,10 @@ class Run:
         unique = digest([self._plan.digest, self._execution.started_at.timestamp()])
         return f"{self._execution.id}-{index + 1}-{unique[:12]}"
 
+    def _job_run(self, index: int) -> OrchestratorJob | None:
+        found = orchestrated_steps.orchestrator_job_of(self._plan.steps[index])
+        return found and found.but(request=found.request.but(not_before=self._execution.started_at))
+
     def _take(self, index: int) -> None:
         step, left = self._plan.steps[index], self._left(index)
         if isinstance(step, DbtRun | Backfill):
@@ -96,7 +101,7 @@ class Run:
             state, detail = outside_steps.take(step, self._ports, interrupted)
             self._note(index, record.but(state=state, detail=detail))
             return
-        if job_run := orchestrated_steps.orchestrator_job_of(step):
+        if job_run := self._job_run(index):
             self._end_run(
                 index, record, orchestrated_steps.carry_out(job_run, self._key(index), self._ports)
             )
@@ -171,7 +176,7 @@ class Run:
 
     def _reconcile_run(self, index: int, record: StepRecord) -> None:
         key, ports = self._key(index), self._ports
-        if job_run := orchestrated_steps.orchestrator_job_of(self._plan.steps[index]):
+        if job_run := self._job_run(index):
             outcome = orchestrated_steps.outcome(job_run, key, ports)
         else:
             outcome = ports.runner().outcome(key, record.found or "", ports.output)

@@ -268,3 +268,20 @@ def preconditions(
             yield Precondition(
                 kind="rows", subject=subject, sql=sql, expected=rows_digest(lab.warehouse.rows(sql))
             )
+
+
+def refresh_preconditions(lab: Lab, projection: Projection) -> Iterator[Precondition]:
+    """For a full refresh with no backup: its inputs must not have lost history meanwhile."""
+    for model in (rebuild.model for rebuild in projection.rebuilds):
+        if lab.graph[model].is_incremental and model in lab.catalog:
+            fingerprint, settled = table_fingerprint(lab, model), last_settled(lab, model)
+            days = [d for d in fingerprint.take(lab.world, ref(model, "stored")) if d <= settled]
+            if days:
+                query = fingerprint.query(ref(model, "sql"), fingerprint.on(days))
+                sql = projection.world.sql(query)
+                yield Precondition(
+                    kind="rows",
+                    subject=f"the rows that a full refresh would give {lab.label(model)}",
+                    sql=sql,
+                    expected=rows_digest(lab.warehouse.rows(sql)),
+                )

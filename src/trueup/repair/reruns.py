@@ -27,7 +27,7 @@ from trueup.measure.wording import days_in_words, listed
 from trueup.repair.code_fixes import Outcome
 from trueup.repair.cut_inputs import with_cut_days
 from trueup.repair.foreign_rows import foreign_rows
-from trueup.repair.orchestrated_runs import NoJobError, dbt_job, through
+from trueup.repair.orchestrated_runs import NoJobError, dbt_job, left_to_the_job, through
 from trueup.repair.proof import UnsafeError
 from trueup.repair.rebuild import (
     Projection,
@@ -36,7 +36,7 @@ from trueup.repair.rebuild import (
     project,
     survives_a_full_refresh,
 )
-from trueup.repair.rerun_checks import built, preconditions, rehearse
+from trueup.repair.rerun_checks import built, preconditions, refresh_preconditions, rehearse
 from trueup.repair.row_fixes import row_fix
 from trueup.repair.zones import in_production_zone, session_zone
 from trueup.sql.build import render
@@ -95,6 +95,11 @@ def rerun(
             lab, projection.seed, serial, _steps(lab, code, projection, serial, whole, guards)
         )
     ]
+    credentials = ""
+    if job and not reloaded:  # a backfill always saves its source
+        steps, credentials = left_to_the_job(job, steps)
+    if whole and not any(isinstance(step, SaveRows) for step in steps):
+        pinned += tuple(refresh_preconditions(lab, projection))
     replaced = sorted(
         {
             day
@@ -117,7 +122,7 @@ def rerun(
         Proposal(
             kind="rerun",
             title=title,
-            detail=detail and f"{detail}.",
+            detail=detail and f"{detail}. {credentials}".strip(),
             assets=tuple(projection.assets),
             fix_class="rerun",
             plan=Plan(
@@ -127,7 +132,7 @@ def rerun(
                 steps=tuple(steps),
                 preconditions=pinned,
                 checks=tuple(checks),
-                undo=undo_in_words(steps),
+                undo=f"{undo_in_words(steps)} {credentials}".strip(),
             ),
             rehearsal=Rehearsal(passed=True, checks=tuple(results), untried=(_UNTRIED,)),
         )

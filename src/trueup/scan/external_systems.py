@@ -24,10 +24,11 @@ def surroundings(workspace: Workspace) -> ExternalActivity:
             id=hop_id(config, name, job),
             name=job,
             connection=name,
-            url=str(one.url),
+            url=one.address,
             settings=settings,
-            takes_assets=one.type == "dagster",
+            takes_assets=one.type in ("dagster", "dbt_cloud"),
             patience=one.run_timeout,
+            variables=config.vars if one.type == "dbt_cloud" else {},
         )
         for name, one in own.items()
         for job, settings in one.jobs.items()

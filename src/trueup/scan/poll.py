@@ -138,9 +138,15 @@ def _keep(
         summary=_in_words(answer),
         listed_at=at if answer.listed else before.listed_at,
         followed_at=at if answer.followed else before.followed_at,
+        last_run_ended=max(filter(None, (before.last_run_ended, *_ends(answer))), default=None),
     )
     external_systems.save_poll(tx, polled)
     return polled
+
+
+def _ends(answer: _Answer) -> Iterator[datetime | None]:
+    runs = (item for item in answer.activity if isinstance(item, JobRun) and not item.by_trueup)
+    return (run.ended for run in runs if run.state in ("succeeded", "failed"))
 
 
 def _keep_hops(config: Config, tx: Transaction, name: str, answer: _Answer) -> None:

@@ -25,6 +25,7 @@ class Polled(Frozen):
     summary: str = ""  # what it gave, in words
     listed_at: datetime | None = None  # when its hops were last read in full
     followed_at: datetime | None = None  # likewise for its runs and states
+    last_run_ended: datetime | None = None  # of those that trueup did not ask for
 
 
 class Record(Frozen):

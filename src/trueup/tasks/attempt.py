@@ -28,6 +28,7 @@ from trueup.core.errors import (
 )
 from trueup.core.features import FEATURES
 from trueup.core.tasks import LINES, Call, Task, TaskStatus, Trigger
+from trueup.scan import after_runs
 from trueup.scan.scan import ScanReport, scan
 from trueup.store.task_queue import lock_name, move, queue
 from trueup.store.transaction import Transaction
@@ -38,7 +39,8 @@ from trueup.workspace.workspace import Workspace
 MAX_ATTEMPTS = 9
 MAX_EVENTS = 5_000  # lines kept of one attempt
 # The tasks that end in a line of text. Each may be run again.
-JOBS = ("drop", *(kind for entry in FEATURES.values() for kind in entry.tasks))
+_OWN_JOBS = {"drop": backups.perform, "poll": after_runs.perform}
+JOBS = (*_OWN_JOBS, *(kind for entry in FEATURES.values() for kind in entry.tasks))
 
 
 class TakenError(BusyError):
@@ -78,7 +80,7 @@ class Attempt:
 
     def job(self) -> Task:
         with self._claimed() as task:
-            perform = backups.perform if task.kind == "drop" else feature_for(task.kind).perform
+            perform = _OWN_JOBS.get(task.kind) or feature_for(task.kind).perform
             ended = perform(self._workspace, task, self._stage)
             status: TaskStatus = "failed" if ended.failed else "succeeded"
             with self._workspace.store.transaction() as tx:
@@ -282,6 +284,6 @@ def needs_writer(workspace: Workspace, task: Task) -> bool:
         return task.kind == "drop"
     with workspace.store.reading() as tx:
         proposal = tx.proposal(task.subject)
-    if not proposal.plan or proposal.plan.needs_warehouse or gate.edits_files(proposal):
+    if not proposal.plan or proposal.plan.needs_writer or gate.edits_files(proposal):
         return True
     return any(step.needs_writer() for step in proposal.plan.outside)

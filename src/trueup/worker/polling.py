@@ -9,8 +9,8 @@ from functools import partial
 
 from trueup.core.base import Progress, utc_now
 from trueup.core.errors import TrueupError
+from trueup.scan.after_runs import poll_and_follow
 from trueup.scan.parallel import help_with_scan
-from trueup.scan.poll import poll
 from trueup.store import external_systems
 from trueup.workspace.feature import Poller
 from trueup.workspace.workspace import Workspace
@@ -58,8 +58,7 @@ def _poll(name: str, every: float, workspace: Workspace) -> str | None:
         with workspace.store.reading() as tx:
             last = external_systems.polls(tx).get(name)
         if not last or utc_now() - last.at >= timedelta(seconds=0.9 * every):  # no other worker has
-            [polled] = poll(workspace, [name], states_only=True)
-            return polled.trouble
+            return poll_and_follow(workspace, name)[0].trouble
     return None
 
 

@@ -216,7 +216,7 @@ class Service:
         engine.schedule(project, cron, zone)
         self._schedules[project] = cron, zone
         scans = f"scans at `{cron}` ({zone})" if cron else "no scheduled scans"
-        plans = "" if self._writes[project] else "; runs no reruns, having no write credentials"
+        plans = "" if self._writes[project] else "; runs no reruns that need write credentials"
         self._log(f"{project}: {scans}{plans}.")
 
     def _ready(self, project: str, workspace: Workspace) -> list[Task]:

@@ -1,6 +1,7 @@
 """Reads dbt's artifacts from production (`artifacts` in trueup.yml), or from target/."""
 
 import re
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from trueup.connectors.dbt.compiler import ASKS, failure_notes
 from trueup.connectors.dbt.project import Compiled, DbtProject
 from trueup.connectors.warehouses.registry import ADAPTERS
 from trueup.core.assets import Origin, RunResult
+from trueup.core.connection_settings import ConnectionSettings
 from trueup.core.errors import InputError, TrueupError, UnavailableError
 from trueup.core.files import AbsentError
 from trueup.graph.manifest import COMPILED_BY, macros_used
@@ -26,6 +28,8 @@ _DEPENDS_ON_MODE = re.compile(r"\b(is_incremental|should_full_refresh|FULL_REFRE
 class Artifacts:
     project: DbtProject
     location: str | None = field(repr=False)  # may hold a password
+    token_env: str | None = None
+    platform: tuple[str, ConnectionSettings] | None = None  # the connection that `location` names
     notes: list[str] = field(default_factory=list)  # what `results` could not read
     standing_in: bool = False
 
@@ -36,20 +40,37 @@ class Artifacts:
             documents = self.project.results()
             self.notes = list(self.project.notes)
             return [result for document in documents for result in read_results(document, safe)]
+        if self.platform:
+            return self._platform_results(*self.platform)
         found, self.notes = [], []
         for name in ("run_results.json", "sources.json"):
             location, _ = locate(self.location, name, self.project.folder)
             try:
-                found += read_results(read_artifact(location), safe)
+                found += read_results(read_artifact(location, self.token_env), safe)
             except (InputError, UnavailableError) as error:
                 if name == "run_results.json" or not isinstance(error, AbsentError):
                     self.notes.append(f"Failures in production's {name} were not seen. {error}")
         return found
 
+    def _platform_results(self, name: str, settings: ConnectionSettings) -> list[RunResult]:
+        """Several jobs and steps may have run a node, and its latest result counts."""
+        from trueup.connectors.dbt_cloud import artifacts, client  # slow to import
+
+        found, self.notes, profile = [], [], self.project.profile
+        if settings.target != profile.target:
+            return []  # the scan's notes say that the connection is left out
+        try:
+            with closing(client.PlatformApi(name, settings)) as api:
+                for document in artifacts.results(api, self.notes.append):
+                    found += read_results(document, profile.safe)
+        except (InputError, UnavailableError) as error:
+            self.notes.append(f"Failures in production's runs may not have been seen. {error}")
+        return list({one.node: one for one in sorted(found, key=lambda one: one.at)}.values())
+
     def stand_in(self, cause: TrueupError) -> Compiled:
         """A manifest written earlier, for when `cause` kept dbt from writing one now."""
         try:
-            name, manifest = self._earlier()
+            name, manifest = self.earlier()
             origin = Origin(source=name, at=self.written(manifest, name)) if manifest else None
         except TrueupError as error:
             raise type(cause)(f"{cause}\nNo manifest can stand in either: {error}") from None
@@ -74,7 +95,7 @@ class Artifacts:
         if not asking:
             return compiled
         try:
-            name, manifest = self._earlier()
+            name, manifest = self.earlier()
             written = self.written(manifest, name)
         except TrueupError:
             return compiled  # each model's note says what to do
@@ -99,11 +120,17 @@ class Artifacts:
         whole = compiled.manifest | {"nodes": nodes | taken}
         return Compiled(whole, compiled.origin, errors, (note, *failure_notes(errors)))
 
-    def _earlier(self) -> tuple[str, dict[str, Any]]:
+    def earlier(self) -> tuple[str, dict[str, Any]]:
+        """Where the last manifest is from, and its contents."""
+        if self.platform:
+            from trueup.connectors.dbt_cloud import artifacts, client
+
+            with closing(client.PlatformApi(*self.platform)) as api:
+                return artifacts.manifest(api)
         if not self.location:
             return _LOCAL, self.project.built_manifest() or {}
         location, name = locate(self.location, "manifest.json", self.project.folder)
-        return name, read_artifact(location)
+        return name, read_artifact(location, self.token_env)
 
     def rebuilt(self, compiled: Compiled) -> list[str]:
         """A note if target/ holds a manifest that could not have been used."""

@@ -7,12 +7,20 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue, ValidationError, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    JsonValue,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from trueup.connectors.git import Git
-from trueup.core.connection_settings import ConnectionSettings
+from trueup.core.connection_settings import ConnectionSettings, SecretName
 from trueup.core.errors import ConfigError, InputError, suggest
 from trueup.core.features import FEATURES, part
 from trueup.core.files import AbsentError, read_text
@@ -75,6 +83,16 @@ def _aimed(connection: ConnectionSettings) -> ConnectionSettings:
     return connection
 
 
+class ArtifactsSettings(Settings):
+    url: Word  # or a folder, or `connections.NAME`
+    token_env: SecretName | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_the_place(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else given
+
+
 class Config(Settings):
     version: Literal[1] = 1
     timezone: TimeZone = "UTC"
@@ -82,7 +100,7 @@ class Config(Settings):
     store: Word | None = Field(None, repr=False)
     holidays: Annotated[str, AfterValidator(_country)] | None = None
     vars: dict[str, JsonValue] = Field(default_factory=dict)
-    artifacts: Word | None = Field(None, repr=False)
+    artifacts: ArtifactsSettings | None = Field(None, repr=False)
     write_profiles_dir: Word | None = None
     backup_schema_is_private: bool = Field(False, strict=True)  # where the engine cannot tell
     keys_dir: Word | None = None

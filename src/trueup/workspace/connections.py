@@ -22,3 +22,13 @@ def settings_of(workspace: Workspace, connection: str) -> ConnectionSettings:
         raise InputError(f"trueup.yml has no connection called '{connection}'. Add it again.")
     file = settings.ca_file and str(workspace.folder / Path(settings.ca_file).expanduser())
     return settings.but(ca_file=file).knowing(workspace.known_words)
+
+
+def artifacts_connection(workspace: Workspace, given: str) -> tuple[str, ConnectionSettings] | None:
+    """The one that `artifacts: connections.NAME` means."""
+    if (name := given.removeprefix("connections.")) == given:
+        return None
+    settings = settings_of(workspace, name)
+    if settings.type != "dbt_cloud":
+        raise InputError(f"{name} keeps no artifacts. Set `artifacts` to a folder or a URL.")
+    return name, settings

@@ -178,7 +178,12 @@ class Workspace:
 
     @cached_property
     def artifacts(self) -> Artifacts:
-        return Artifacts(self.project, self.settings.artifacts)
+        from trueup.workspace.connections import artifacts_connection
+
+        if not (given := self.settings.artifacts):
+            return Artifacts(self.project, None)
+        platform = artifacts_connection(self, given.url)
+        return Artifacts(self.project, given.url, given.token_env, platform)
 
     @cached_property
     def graph(self) -> Graph:

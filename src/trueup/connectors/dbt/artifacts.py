@@ -1,6 +1,7 @@
 """Reading the JSON files that dbt writes, from disk or over HTTP."""
 
 import json
+import os
 import time
 from base64 import b64encode
 from pathlib import Path
@@ -29,9 +30,10 @@ def locate(folder: str, name: str, base: Path) -> tuple[str, str]:
     return parts.geturl(), _public(parts)
 
 
-def read_artifact(location: str) -> dict[str, Any]:
-    """A manifest or run results, by path or by http(s) URL."""
-    name, content = download(location) if "://" in location else (location, _read(location))
+def read_artifact(location: str, token_env: str | None = None) -> dict[str, Any]:
+    """A manifest or run results, by path or by http(s) URL. `token_env` holds a URL's token."""
+    is_url = "://" in location
+    name, content = download(location, token_env) if is_url else (location, _read(location))
     if len(content) > MAX_BYTES:
         raise InputError(
             f"{name} is larger than {MAX_BYTES:,} bytes. Check that it is a dbt artifact."
@@ -64,7 +66,18 @@ def _public(url: SplitResult) -> str:
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
 
-def download(url: str) -> tuple[str, bytes]:
+def _token(variable: str, url: str, name: str) -> str:
+    from trueup.connectors.http import is_url
+
+    token = os.environ.get(variable, "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError(f"{name} needs its token. Set {variable}.")
+    if not is_url(url):
+        raise InputError(f"The token for {name} would travel unencrypted. Use https.")
+    return token
+
+
+def download(url: str, token_env: str | None = None) -> tuple[str, bytes]:
     from http.client import HTTPException  # slow to import, and most artifacts are files
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
@@ -75,7 +88,11 @@ def download(url: str) -> tuple[str, bytes]:
     if parts.scheme not in ("http", "https"):
         raise InputError(f"Cannot read {name}. Give a file's path, or an http or https URL.")
     request = Request(parts._replace(netloc=host).geturl())
-    if login:
+    # Unredirected, so that neither secret follows a redirect to another host.
+    if token_env:
+        token = _token(token_env, request.full_url, name)
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
+    elif login:
         token = b64encode(unquote(login).encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {token}")
     deadline = time.monotonic() + TIMEOUT
