@@ -6,7 +6,7 @@ from catalog.bank import manifest
 
 from trueup.catalog import manifest_cache
 from trueup.connectors.dbt.compiler import Compiler
-from trueup.connectors.warehouses.duckdb.session import database_file
+from trueup.connectors.warehouses.duckdb.paths import database_file
 from trueup.connectors.warehouses.duckdb.warehouse import DuckDBWarehouse
 from trueup.core.base import utc_now
 from trueup.workspace.workspace import Workspace

@@ -162,7 +162,7 @@ def test_a_writer_does_all_or_nothing_and_a_reader_sees_it(profile, warehouse):
 
 
 def test_an_unsupported_warehouse_is_bad_input(tmp_path):
-    with pytest.raises(InputError, match="type oracle, and trueup supports duckdb, postgres, "):
+    with pytest.raises(InputError, match="type oracle, and trueup has no driver"):
         opened(target(tmp_path, type="oracle"))
     with pytest.raises(InputError, match="not a local DuckDB file"):
         opened(target(tmp_path, type="duckdb", path=":memory:"))

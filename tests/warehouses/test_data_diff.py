@@ -18,6 +18,7 @@ _SPARK = ("array(part)", "named_struct('a', part)", "map('a', part)", "unhex(hex
 AWKWARD = {
     "duckdb": ("[part / 2]", "{'a': part}", "json_object('a', part)"),
     "postgres": ("array[part]", "json_build_object('a', part)", "point(part, 1)"),
+    "redshift": ("json_parse('[' || part || ']')", "part = 1"),
     "mysql": (
         "json_object('a', part)",
         "unhex(hex(part + 200))",

@@ -190,7 +190,7 @@ def test_a_date_starts_at_the_business_midnight_and_odd_text_is_no_time(engine, 
     assert ask(engine, warehouse, "values", [fill("count($t)", t=odd.utc())], "") == [(0,)]
 
 
-@only("duckdb", "postgres")
+@only("duckdb", "postgres", "redshift")
 def test_text_that_is_nearly_a_time_is_null_and_fails_no_query(engine, warehouse):
     real = {
         "2024-02-29": datetime(2024, 2, 29),

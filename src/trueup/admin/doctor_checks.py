@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from trueup.catalog.lookup import known_code
 from trueup.connectors.dbt.artifacts import locate
 from trueup.connectors.dbt.process import executable
 from trueup.connectors.dbt.profile import Profile, load_profile
@@ -42,8 +43,11 @@ def checks(workspace: Workspace) -> Iterator[Check]:
     yield Check("settings", "project", _settings, needs="")
     yield Check("profile", "project", _profile)
     yield Check("warehouse", "warehouse", _warehouse, needs="profile")
-    yield Check("write profile", "warehouse", _writing, needs="warehouse")
-    yield Check("dbt", "dbt", _dbt, needs="profile")
+    if workspace.missing_driver:
+        yield Check("catalog", "artifacts", _recorded, needs="profile")
+    else:
+        yield Check("write profile", "warehouse", _writing, needs="warehouse")
+        yield Check("dbt", "dbt", _dbt, needs="profile")
     yield Check("git", "git", _git, needs="")
     yield Check("store", "store", _store)
     if os.environ.get("TRUEUP_TOKEN", "").strip():
@@ -88,6 +92,17 @@ def _warehouse(workspace: Workspace, shown: Shown) -> Result:
             "Revoke all but select."
         )
     return "ok", f"{found.version} answers."
+
+
+def _recorded(workspace: Workspace, shown: Shown) -> Result:
+    """Whether the look-ups have what they need."""
+    assert workspace.recorded
+    found = known_code(workspace)
+    origin, gaps = found.origin, found.notes[1:]  # the first repeats that there is no driver
+    shown["manifest"] = origin.source
+    status: Status = "ok" if workspace.recorded.tables and not gaps else "warning"
+    written = f"The manifest is of {when(origin.at, workspace.settings.timezone)}."
+    return status, " ".join((written, workspace.recorded.note, *gaps))
 
 
 def _writing(workspace: Workspace, shown: Shown) -> Result:

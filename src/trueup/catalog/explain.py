@@ -122,7 +122,7 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
     )
     if not found.is_table:
         return report
-    if catalog.stored is None:
+    if catalog.stored is None or (not workspace.detached and workspace.missing_driver):
         return _noting(report, "Without the warehouse, inferences and monitors cannot be shown.")
     if workspace.detached:
         return _with(report, last_measured(workspace, id))

@@ -52,8 +52,9 @@ def open_catalog(
     notes = [*outline.notes, *joined(graph).notes]
     stored, target = None, None
     try:
-        target = workspace.warehouse.identity
+        target = (workspace.recorded or workspace.warehouse).identity
         stored = stored_columns(workspace, graph)
+        notes += [workspace.recorded.note] if workspace.recorded else []
     except TrueupError as error:
         notes.append(
             "The warehouse was not read, so columns come from the code alone: their types, their "
@@ -98,7 +99,8 @@ def open_catalog(
 def refresh(workspace: Workspace) -> Stamp:
     """Publishes the code and the columns, and measures nothing."""
     compiled = known_code(workspace)
-    lab = Lab(workspace.graph_of(compiled), workspace.warehouse, Options(now=utc_now()))
+    warehouse = workspace.recorded or workspace.warehouse
+    lab = Lab(workspace.graph_of(compiled), warehouse, Options(now=utc_now()))
     stamp = publish(workspace, compiled, lab.catalog) or stamp_of(workspace)
     assert stamp
     return stamp

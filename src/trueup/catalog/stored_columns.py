@@ -16,7 +16,7 @@ Columns = dict[str, tuple[Column, ...]]
 
 def stored_columns(workspace: Workspace, graph: Graph) -> Columns:
     """Kept for as long as the database's file stays as it is. A server is always asked."""
-    warehouse, profile = workspace.warehouse, workspace.project.profile
+    warehouse, profile = workspace.recorded or workspace.warehouse, workspace.project.profile
 
     def asked() -> Columns:
         return Lab(graph, warehouse, Options(now=utc_now())).catalog

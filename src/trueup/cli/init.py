@@ -32,4 +32,6 @@ def init(
         cli.say(f"Wrote {result.path}. Fixes are proposed to {', '.join(result.owners)}.")
     else:
         cli.say(f"{result.path} already exists, and was left as it is.")
-    cli.say("Next: ", ("trueup scan", "bold"))
+    if workspace.missing_driver:
+        cli.say(str(workspace.missing_driver))
+    cli.say("Next: ", ("trueup doctor" if workspace.missing_driver else "trueup scan", "bold"))

@@ -146,6 +146,10 @@ def incidents(
         cli.emit({"incidents": [incident := cli.ask(get_incident, id=id)]})
         show_incident(cli, incident, zone, with_sql=True)
         return
+    with cli.workspace.store.reading() as tx:
+        is_unscanned = not tx.last_scan()
+    if is_unscanned and cli.workspace.missing_driver:  # an empty list would read as good news
+        raise cli.workspace.missing_driver
     wanted = "all" if closed else "open"
     if cli.as_json:
         cli.emit({"incidents": cli.ask(list_incidents, WHOLE, status=wanted).incidents[::-1]})

@@ -41,6 +41,10 @@ class ConfigError(InputError):
     """trueup.yml cannot be read, which is no fault of a server's caller."""
 
 
+class NoDriverError(InputError):
+    """trueup cannot query this kind of warehouse. What rests on dbt's artifacts still works."""
+
+
 class NotFoundError(InputError):
     """No record or asset has that name."""
 

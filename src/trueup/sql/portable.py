@@ -27,6 +27,7 @@ _FINITE = (
 )
 _DUCKDB_TIME = _FINITE.format("epoch_us(v)", 2**62, 2**62)
 _POSTGRES_TIME = _FINITE.format("cast(extract(epoch from v) * 1000000 as bigint)", 2**62, 2**62)
+_REDSHIFT_TIME = "datediff(microsecond, cast('1970-01-01' as timestamp), cast({} as timestamp))"
 _NATIVE: dict[str, dict[Function, str]] = {
     "duckdb": {
         "hash": "cast('0x' || substr(md5(v), 1, 15) as bigint)",
@@ -43,6 +44,14 @@ _NATIVE: dict[str, dict[Function, str]] = {
         "zoned micros": _POSTGRES_TIME,
         "hex": "encode(v, 'hex')",
         "json": "cast(to_json(v) as text)",
+    },
+    "redshift": {
+        "hash": "strtol(left(md5(v), 15), 16)",
+        "sum": "sum(cast(v as decimal(38, 0)))",
+        "micros": _REDSHIFT_TIME.format("v"),
+        "zoned micros": _REDSHIFT_TIME.format("v at time zone 'UTC'"),
+        "hex": "lower(from_varbyte(v, 'hex'))",
+        "json": "json_serialize(v)",
     },
     "mysql": {
         "hash": _CONV.format("signed"),

@@ -1,26 +1,26 @@
 """Reads dbt's artifacts from production (`artifacts` in trueup.yml), or from target/."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from sqlglot import Dialect
-
 from trueup.connectors.dbt.artifacts import locate, read_artifact
 from trueup.connectors.dbt.compiler import ASKS, failure_notes
 from trueup.connectors.dbt.project import Compiled, DbtProject
-from trueup.connectors.warehouses.registry import ADAPTERS
+from trueup.connectors.warehouses.recorded import RecordedWarehouse
+from trueup.connectors.warehouses.registry import dialect_for
 from trueup.core.assets import Origin, RunResult
 from trueup.core.connection_settings import ConnectionSettings
-from trueup.core.errors import InputError, TrueupError, UnavailableError
+from trueup.core.errors import InputError, NoDriverError, TrueupError, UnavailableError
 from trueup.core.files import AbsentError
 from trueup.graph.manifest import COMPILED_BY, macros_used
 from trueup.graph.results import read_results
 from trueup.measure.wording import listed, when
 
 _LOCAL = "target/manifest.json"
+_GENERATE = "Run `dbt docs generate`, or set `artifacts` in trueup.yml to where production's are."
 _DEPENDS_ON_MODE = re.compile(r"\b(is_incremental|should_full_refresh|FULL_REFRESH|this)\b")
 
 
@@ -74,14 +74,21 @@ class Artifacts:
             origin = Origin(source=name, at=self.written(manifest, name)) if manifest else None
         except TrueupError as error:
             raise type(cause)(f"{cause}\nNo manifest can stand in either: {error}") from None
+        lacks_driver = isinstance(cause, NoDriverError)
+        if origin is None and lacks_driver:
+            raise NoDriverError(f"{cause}\nThere is no {name}. {_GENERATE}")
         if origin is None:
             raise cause
         self.standing_in = True
         notes = [
-            f"dbt could not compile the project, so this rests on {name} of "
+            f"dbt {'was not run' if lacks_driver else 'could not compile the project'}, "
+            f"so this rests on {name} of "
             f"{when(origin.at, 'UTC')}. Code changed since then is not seen, and no commit or "
             f"fix can be tried out. The reason: {' '.join(str(cause).split())}"
         ]
+        models = (node for id, node in manifest["nodes"].items() if id.startswith("model."))
+        if lacks_driver and not all(node.get("compiled_code") for node in models):
+            notes.append(f"Some models have no SQL in it, so no column lineage. {_GENERATE}")
         if names := [manifest["nodes"][id]["name"] for id in _maybe_filtered(manifest)]:
             notes.append(
                 f"In that manifest the SQL of {listed(names)} may hold an incremental filter. "
@@ -119,6 +126,21 @@ class Artifacts:
         )
         whole = compiled.manifest | {"nodes": nodes | taken}
         return Compiled(whole, compiled.origin, errors, (note, *failure_notes(errors)))
+
+    def recorded(self, missing: NoDriverError) -> RecordedWarehouse:
+        """The warehouse's columns as `dbt docs generate` found them."""
+        name, catalog = "target/catalog.json", None
+        if self.location and not self.platform:
+            location, name = locate(self.location, "catalog.json", self.project.folder)
+            with suppress(AbsentError):
+                catalog = read_artifact(location, self.token_env)
+        else:
+            catalog = self.project.built("catalog.json")
+        note = f"There is no {name}, so columns come from the code alone. {_GENERATE}"
+        if catalog is not None:
+            at = when(self.written(catalog, name), "UTC")
+            note = f"Columns and their types are those in {name} of {at}."
+        return RecordedWarehouse(self.project.profile, catalog or {}, name, note, missing)
 
     def earlier(self) -> tuple[str, dict[str, Any]]:
         """Where the last manifest is from, and its contents."""
@@ -183,7 +205,4 @@ def _versions(manifest: dict[str, Any]) -> dict[str, object]:
 
 
 def dialect_of(compiled: Compiled) -> str:
-    adapter = str(compiled.manifest["metadata"].get("adapter_type"))
-    if adapter in ADAPTERS:
-        return ADAPTERS[adapter].dialect
-    return adapter if Dialect.get(adapter) else ""  # sqlglot's name for standard SQL
+    return dialect_for(str(compiled.manifest["metadata"].get("adapter_type")))

@@ -54,7 +54,7 @@ def publish(
     workspace: Workspace, compiled: Compiled, columns: Mapping[str, tuple[Column, ...]]
 ) -> Stamp | None:
     """None if it was left alone: a laptop's own target must not replace a shared catalog."""
-    old, target = stamp_of(workspace), workspace.warehouse.identity
+    old, target = stamp_of(workspace), (workspace.recorded or workspace.warehouse).identity
     if old and old.target != target and workspace.store_url and not workspace.in_worker:
         return None
     graph = read_manifest(compiled.manifest, compiled.origin)

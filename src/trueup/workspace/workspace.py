@@ -15,9 +15,9 @@ from trueup.connectors.dbt.project import Compiled, DbtProject
 from trueup.connectors.file_cache import FileCache
 from trueup.connectors.git import Git
 from trueup.connectors.warehouses.metered import Usage
-from trueup.connectors.warehouses.registry import open_warehouse
+from trueup.connectors.warehouses.registry import adapter, open_warehouse
 from trueup.core.access import TRUEUP, Identity, Scope, require_scope
-from trueup.core.errors import DbtError, InputError, RefusedError, UnavailableError
+from trueup.core.errors import DbtError, InputError, NoDriverError, RefusedError, UnavailableError
 from trueup.core.interfaces import Warehouse
 from trueup.core.secrets import Secrets
 from trueup.core.settings import Domain
@@ -30,6 +30,7 @@ from trueup.workspace.config import FILE_NAME, Config, load_config
 from trueup.workspace.feature import Feature, features_in_use
 
 if TYPE_CHECKING:
+    from trueup.connectors.warehouses.recorded import RecordedWarehouse
     from trueup.graph.catalog import Catalog
     from trueup.store.checkpoints import Checkpoints
     from trueup.store.database import Store
@@ -217,6 +218,20 @@ class Workspace:
     @cached_property
     def warehouse(self) -> Warehouse:
         return self.warehouse_in(None)
+
+    @cached_property
+    def missing_driver(self) -> NoDriverError | None:
+        """None also where the profile cannot be read, which is for its users to report."""
+        try:
+            adapter(self.project.profile)
+        except InputError as error:
+            return error if isinstance(error, NoDriverError) else None
+        return None
+
+    @cached_property
+    def recorded(self) -> "RecordedWarehouse | None":
+        """What tells of columns in place of a warehouse that trueup has no driver for."""
+        return self.artifacts.recorded(self.missing_driver) if self.missing_driver else None
 
     @cached_property
     def pool(self) -> Warehouse:

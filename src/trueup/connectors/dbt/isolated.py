@@ -67,6 +67,8 @@ def isolated_target(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trueup-")))
         output, flags = scratch / "target", []
         if profile.adapter == "duckdb":
+            if not adapter(profile).can_be_copied(profile):
+                raise NotIsolatedError("a DuckLake or a MotherDuck database cannot be copied")
             folder, copy = tree.write(scratch), adapter(profile).sandbox
             assert copy
             sandbox = copy(profile, folder, True)

@@ -16,7 +16,7 @@ from trueup.core.masking import safe_text, words_in
 
 _SECRET_KEY = re.compile(
     r"pass(word|phrase)?$|^pwd$|token|secret$|(private|secret)_key$|access_key|account_key"
-    r"|connection_string|keyfile_json$|request_data$|authorization|cookie"
+    r"|connection_string|keyfile_json$|request_data$|authorization|cookie|_credentials$"
 )
 _INLINE_SECRET = re.compile(r"(password=|token=|://[^:/@\s]+:)[^\s&@'\"]+")
 
@@ -25,6 +25,7 @@ _ALIASES = {
     "bigquery": {"database": "project", "schema": "dataset"},
     "databricks": {"database": "catalog"},
     "postgres": {"database": "dbname"},
+    "redshift": {"database": "dbname"},
     "trino": {"database": "catalog"},
 }
 

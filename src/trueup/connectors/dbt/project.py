@@ -78,15 +78,13 @@ class DbtProject:
 
     @cached_property
     def profile(self) -> Profile:
-        profile = load_profile(
+        return load_profile(
             self.folder,
             self._layout.get("profile"),
             profiles_dir=self._profiles_dir,
             target=self._target,
             variables=self._variables,
         )
-        adapter(profile)  # refuses a warehouse that trueup cannot keep dbt from writing to
-        return profile
 
     def fingerprint(self) -> str:
         return self.tree().digest()
@@ -116,6 +114,7 @@ class DbtProject:
         return (key := self._compiler(self.tree()).key(incremental)), self._cache.has(key)
 
     def _compiler(self, tree: Tree) -> Compiler:
+        adapter(self.profile)  # refuses a warehouse that trueup cannot keep dbt from writing to
         return Compiler(tree, self.profile, self._variables, self._cache, self._role, self._output)
 
     def with_secrets(self, stored: T, strict: bool = True) -> T:
@@ -189,20 +188,20 @@ class DbtProject:
         documents, self.notes = [], []
         for name in ("run_results.json", "sources.json"):
             try:
-                if (document := self._built(name)) is not None:
+                if (document := self.built(name)) is not None:
                     documents.append(document)
             except InputError as error:
                 self.notes.append(str(error))
         return documents
 
     def built_manifest(self) -> dict[str, Any] | None:
-        return self._built("manifest.json")
+        return self.built("manifest.json")
 
     @property
     def _output(self) -> Path:
         named = dbt_variable("TARGET_PATH", self._dotenv)
         return self.folder / str(named or self._layout.get("target-path", "target"))
 
-    def _built(self, name: str) -> dict[str, Any] | None:
+    def built(self, name: str) -> dict[str, Any] | None:
         file = self._output / name
         return read_artifact(str(file)) if file.exists() else None

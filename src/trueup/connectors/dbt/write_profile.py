@@ -37,14 +37,14 @@ def _destination(profile: Profile) -> str:
     with closing(open_warehouse(profile, timeout=0, budget=0)) as unconnected:
         parts = [unconnected.identity, f"schema {profile.schema}"]
     if profile.adapter == "duckdb":  # elsewhere the database is part of the identity
-        from trueup.connectors.warehouses.duckdb.session import database_file, read_only_attachments
+        from trueup.connectors.warehouses.duckdb.paths import address, databases, is_lake
 
-        if profile.database not in (None, database_file(profile).stem):
+        main, *attached = databases(profile, read_only=True)
+        if profile.database not in (None, main["alias"]):
             parts.append(f"database {profile.database}")
-        attached = read_only_attachments(profile)
         # Another server's address can hold credentials, which may differ.
-        files = [one for one in attached if Path(one["path"]).is_file()]
-        parts += sorted(f"{one['alias']} in {Path(one['path']).resolve()}" for one in files)
+        known = (one for one in attached if Path(one["path"]).is_file() or is_lake(one))
+        parts += sorted(f"{one['alias']} in {address(one)}" for one in known)
         if (root := profile.options.get("external_root", ".")) != ".":
             parts.append(f"external_root {root}")
     return ", ".join(parts)

@@ -13,6 +13,7 @@ from trueup.connectors.warehouses.registry import adapter
 
 _PORT = 15432  # inside the sandbox, which may not listen on a low one
 _USUAL_PORTS = {"postgres": 5432, "mysql": 3306, "mariadb": 3306, "trino": 8080, "spark": 10001}
+_USUAL_PORTS["redshift"] = 5439
 _WHO = (
     "account",
     "host",
@@ -40,7 +41,7 @@ def role_set_aside(
 ) -> Profile | None:
     """None where a copy of the DuckDB file stands for it."""
     if not folder:
-        if read.adapter == "duckdb" and ":" not in str(read.options.get("path", ":memory:")):
+        if adapter(read).can_be_copied(read):
             return None
         raise NoSandboxError(
             "The sandbox has no scratch credentials. Name their folder as `sandbox.profiles_dir`."

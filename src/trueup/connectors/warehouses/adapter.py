@@ -37,6 +37,8 @@ class Adapter(NamedTuple):
     as_role: Callable[[Profile, str], dict[str, Any]] | None = None
     # The target's options, for a dbt that runs in a copy of the project.
     from_any_folder: Callable[[Profile], dict[str, Any]] = lambda profile: profile.options
+    # Whether `sandbox` gives a private copy of all that dbt builds in.
+    can_be_copied: Callable[[Profile], bool] = lambda profile: False
     # Around a scan, where reading would hold dbt up. It takes a folder to work in, and gives notes.
     out_of_the_way: Callable[[Profile, Path], AbstractContextManager[tuple[str, ...]]] = (
         lambda profile, folder: nullcontext(())

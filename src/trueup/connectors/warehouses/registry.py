@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.warehouses.adapter import Adapter, OpenWarehouse
 from trueup.connectors.warehouses.metered import TAG, Limits, Usage
-from trueup.core.errors import InputError
+from trueup.core.errors import NoDriverError
 from trueup.core.interfaces import Writer
 
 
@@ -19,6 +19,7 @@ class Entry(NamedTuple):
 ADAPTERS = {
     "duckdb": Entry("duckdb", "duckdb"),
     "postgres": Entry("postgres", "postgres"),
+    "redshift": Entry("redshift", "redshift", "redshift"),
     "trino": Entry("trino", "trino", "trino"),
     "spark": Entry("spark", "spark", "spark"),
     "databricks": Entry("databricks", "databricks"),
@@ -27,21 +28,40 @@ ADAPTERS = {
     "mysql": Entry("mysql", "mysql", "mysql"),
     "mariadb": Entry("mysql", "mysql", "mysql"),
 }
+# sqlglot's dialect for adapters without a driver, where it is not named as they are.
+_DIALECTS = {
+    **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
+    **dict.fromkeys(("glue", "fabricspark"), "spark"),
+    **dict.fromkeys(("alloydb", "greenplum", "timescaledb"), "postgres"),
+    "impala": "hive",
+    "tidb": "mysql",
+}
+
+
+def dialect_for(adapter_type: str) -> str:
+    from sqlglot import Dialect
+
+    if entry := ADAPTERS.get(adapter_type):
+        return entry.dialect
+    name = _DIALECTS.get(adapter_type, adapter_type)
+    return name if Dialect.get(name) else ""  # sqlglot's name for standard SQL
 
 
 def adapter(profile: Profile) -> Adapter:
     entry = ADAPTERS.get(profile.adapter)
     if entry is None:
-        raise InputError(
-            f"Target '{profile.target}' in {profile.file} is of type {profile.adapter}, and trueup "
-            f"supports {', '.join(ADAPTERS)}. Choose another target with --target."
+        raise NoDriverError(
+            f"Target '{profile.target}' is of type {profile.adapter}, and trueup has no driver for "
+            "it, so its data is not watched. `lineage`, `impact`, `explain` and `review --static` "
+            "work from what `dbt docs generate` writes. For the rest, choose a --target of one of "
+            f"these types: {', '.join(ADAPTERS)}."
         )
     try:
         found: Adapter = import_module(f"{__package__}.{entry.folder}.warehouse").ADAPTER
     except ImportError as error:
         if entry.extra is None:
             raise
-        raise InputError(
+        raise NoDriverError(
             f"Target '{profile.target}' is of type {profile.adapter}, whose driver is missing "
             f"({error}). Install it: pip install '/path/to/trueup/checkout[{entry.extra}]'"
         ) from None

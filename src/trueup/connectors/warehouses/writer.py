@@ -1,11 +1,12 @@
 """The base class of the warehouses' writers."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from trueup.core.assets import Relation
-from trueup.core.errors import QueryError
+from trueup.core.errors import QueryError, UnavailableError
 from trueup.core.interfaces import Statement
 
 
@@ -26,3 +27,12 @@ class BaseWriter(ABC):
 
     @abstractmethod
     def require_idle(self, relations: Sequence[Relation]) -> None: ...
+
+
+def await_idle(at_work: Callable[[], str | None], identity: str, patience: float) -> None:
+    """`at_work` names a sign that a run is in progress, if there is one."""
+    deadline = time.monotonic() + patience
+    while sign := at_work():
+        if time.monotonic() >= deadline:
+            raise UnavailableError(f"A run is in progress on {identity}: {sign}. Let it finish.")
+        time.sleep(0.25)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
+from trueup.catalog.lookup import known_code
 from trueup.core.base import Progress, utc_now
 from trueup.core.errors import ConfigError, InputError
 from trueup.features.contracts.reading import from_gable
@@ -13,6 +14,8 @@ from trueup.features.review.static_review import review_static
 from trueup.workspace.config import FILE_NAME, config_at
 from trueup.workspace.project_code import ProjectCode
 from trueup.workspace.workspace import Workspace
+
+_ARTIFACTS = ("manifest.json", "catalog.json")
 
 
 def review_branch(
@@ -52,10 +55,19 @@ def review_branch(
     source = Source(workspace, None)
     head = source.fetch("HEAD")
     if mode == "sandbox":
+        if workspace.missing_driver:
+            raise workspace.missing_driver
         if problem := sandbox_problem(workspace):
             raise InputError(f"{problem} `--static` needs no sandbox.")
         notes += ["Changes that are not committed were left out."] * bool(git.uncommitted())
         report = review_untrusted(workspace, source, fork, head, progress, reads_data)
+    elif workspace.recorded:
+        manifest = known_code(workspace)
+        notes += [*manifest.notes, workspace.recorded.note]
+        read = ProjectCode(workspace, utc_now()).read
+        with source.checkout(fork) as trusted, workspace.in_checkout(trusted.project) as there:
+            there.warehouse = there.pool = workspace.recorded
+            report = review_static(there, fork, changed, read, manifest=manifest)
     else:
         with source.checkout(fork) as trusted, workspace.in_checkout(trusted.project) as there:
             copy_packages(workspace, trusted)
@@ -76,6 +88,11 @@ def _require_own_means(workspace: Workspace, changed: Sequence[str], lends_packa
             raise InputError(
                 f"The branch changes {path}, which can say where credentials go. "
                 "Keep it out of git."
+            )
+        if PurePosixPath(path).name in _ARTIFACTS and workspace.missing_driver:
+            raise InputError(
+                f"The branch changes {path}, which may be what it is compared with. "
+                "Keep dbt's artifacts out of git."
             )
         if lends_packages and (folder / path).is_relative_to(folder / project.packages_path):
             raise InputError(

@@ -5,6 +5,7 @@ from copy import copy
 from functools import cache
 from typing import NoReturn
 
+from trueup.connectors.dbt.project import Compiled
 from trueup.core.base import utc_now
 from trueup.core.errors import QueryError
 from trueup.features.contracts.reading import binding
@@ -28,6 +29,7 @@ from trueup.features.review.types import Remark
 from trueup.graph.graph import Graph
 from trueup.graph.lineage import Lineage
 from trueup.measure.wording import listed
+from trueup.workspace.artifacts import dialect_of
 from trueup.workspace.scan_history import ScanHistory, open_lab
 from trueup.workspace.workspace import Workspace
 
@@ -35,12 +37,23 @@ _CODE = (".sql", ".py", ".csv", ".jinja", ".j2")
 
 
 def review_static(
-    workspace: Workspace, fork: str, changed: Sequence[str], read: Read, why: str = ""
+    workspace: Workspace,
+    fork: str,
+    changed: Sequence[str],
+    read: Read,
+    why: str = "",
+    manifest: Compiled | None = None,
 ) -> Review:
-    """`changed` and `read` are the branch's, by paths from the project's folder."""
-    before = workspace.project.compile(revision=fork)
-    base = workspace.graph_of(before)
+    """`changed` and `read` are the branch's, by paths from the project's folder.
+
+    Given a `manifest`, not even the base is compiled.
+    """
     ours = [path for path in changed if not path.startswith("../")]
+    earlier = cache(lambda path: workspace.git.read(fork, path))
+    if manifest:
+        base, unrendered = _as_in_base(workspace, manifest, ours, earlier)
+    else:
+        base, unrendered = workspace.graph_of(workspace.project.compile(revision=fork)), {}
     described = [path for path in ours if path.endswith((".yml", ".yaml"))]
     base = _less_what_is_in(base, described)
     workspace.settings, _ = applicable(workspace.settings, base)
@@ -57,7 +70,6 @@ def review_static(
         assets = (a.but(sql=unrun.incremental.get(id, a.sql)) for id, a in new.graph.assets.items())
         return Lineage(Graph(base.project, assets, ()), new.dialect, new.lineage.stored_columns)
 
-    earlier = cache(lambda path: workspace.git.read(fork, path))
     bound = binding(workspace, base, fork, read)
     change = Change(
         Version(old, earlier, {}, lambda: old.lineage),
@@ -79,6 +91,7 @@ def review_static(
     roots = tuple(f"{folder}/" for folder in workspace.project.code_paths)
     others = (p for p in ours if p.endswith(_CODE) and p.startswith(roots) and p not in models)
     unread = dict.fromkeys(others, "only running it would tell what it does") | unrun.unread
+    unread |= {path: f"in the base, {reason}" for path, reason in unrendered.items()}
     notes = [f"This was a static review: none of the branch's code was run. {why}".strip()]
     notes += [f"Changes to {listed(described)} were not read."] * bool(described)
     edits = respellings(change, found)
@@ -96,6 +109,24 @@ def review_static(
         unfinished=unfinished | {path: f"Not read: {reason}." for path, reason in unread.items()},
         notes=(*notes, *bound.notes, *change.notes),
     )
+
+
+def _as_in_base(
+    workspace: Workspace, manifest: Compiled, changed: Sequence[str], read: Read
+) -> tuple[Graph, dict[str, str]]:
+    """A manifest may be of any commit, the branch's too. So a model whose code is not the base's
+    is rendered from the base's file. Also gives why some could not be.
+    """
+    graph = workspace.graph_of(manifest)
+    own = (a for a in graph.assets.values() if a.kind == "model" and a.package == graph.project)
+    code = {model.path: model.raw_sql.strip() for model in own if model.path and model.sql}
+    others = [
+        path
+        for path in dict.fromkeys([*code, *changed])
+        if code.get(path) != ((text := read(path)) and text.removeprefix("\ufeff").strip())
+    ]
+    unrun = StaticRender(graph, dialect_of(manifest), workspace.project.model_paths, read)
+    return unrun.graph(others), unrun.unread
 
 
 def _refuse(sql: str) -> NoReturn:

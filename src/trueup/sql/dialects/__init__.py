@@ -16,6 +16,6 @@ def dialect_named(name: str) -> "Dialect":
 
     module = f"{__name__}.{name}"
     if not (name.isidentifier() and find_spec(module)):
-        return Dialect(name)
+        return Dialect.like_sqlglots(name)
     found: Dialect = import_module(module).DIALECT
     return found

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+import sqlglot
 from sqlglot import exp
 
 from trueup.core.assets import Column, Relation
@@ -39,6 +40,14 @@ class Dialect:
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    @classmethod
+    def like_sqlglots(cls, name: str) -> "Dialect":
+        """For an engine whose SQL is only read. Lineage must spell names as sqlglot does."""
+        found = cls(name)
+        if engine := sqlglot.Dialect.get(name):
+            found.ignores_case = engine.NORMALIZATION_STRATEGY.name == "CASE_INSENSITIVE"
+        return found
 
     def rewrite(self, tree: Node) -> Node:
         """Called by `render`, and must leave `tree` as it is.

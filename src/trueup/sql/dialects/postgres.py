@@ -12,7 +12,7 @@ from trueup.sql.dialects.calls import call
 from trueup.sql.dialects.duckdb import find_schema, text_forms
 from trueup.sql.time import ISO_DAY
 
-_CASTABLE_TIME = (
+CASTABLE_TIME = (
     f"^{ISO_DAY}([ T]("
     "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,20})?)?|24:00(:00([.]0{1,20})?)?"
     "|(0[1-9]|1[0-2]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,20})?)? ?[AaPp][Mm]"
@@ -30,7 +30,7 @@ def _try_cast(node: exp.TryCast) -> Node:
         "case when regexp_matches($text, $castable) and $real_day then $time end",
         real_day=call("jsonb_path_exists", day, path, no_variables, silent),
         text=node.this,
-        castable=_CASTABLE_TIME,
+        castable=CASTABLE_TIME,
         time=exp.Cast(this=node.this.copy(), to=node.to),
     )
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import statements
+from . import redshift, statements
 from .statements import QUERIES, TRANSACTIONS, RefusedError, Statement
 
 # libpq refuses to connect while this is set, so a dbt that has not loaded the guard cannot write.
@@ -36,6 +36,7 @@ _HARMLESS = re.compile(
 
 def guard(adapter: str) -> None:
     own = {"duckdb": _guard_duckdb, "postgres": _guard_postgres, "bigquery": _guard_bigquery}
+    own["redshift"] = redshift.guard
     own.get(adapter, _guard_others)()
 
 
@@ -94,6 +95,9 @@ def _for_duckdb(statement: Statement, cursor: Any) -> str:
     first, outer = words[0], _outside_brackets(words)
     if first == "export" or (first == "copy" and "to" in outer):
         return _skipped_export(statement)
+    lakes = "from duckdb_databases() where type = 'ducklake'"
+    if "checkpoint" in words[:2] and cursor._cursor.execute(lakes).fetchall():
+        raise RefusedError("CHECKPOINT, which deletes a DuckLake's old files")
     if first == "attach":
         return _attached_read_only(statement)
     if first in ("set", "pragma"):

@@ -2,7 +2,7 @@
 
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.warehouses.duckdb.copies import is_settled, state_of
-from trueup.connectors.warehouses.duckdb.session import database_file
+from trueup.connectors.warehouses.duckdb.paths import local_file
 from trueup.core.interfaces import Warehouse
 
 # Table functions, and files that are named like tables.
@@ -15,8 +15,8 @@ def file_state(profile: Profile) -> str | None:
     """Differs after any write. None if that cannot be told from the file."""
     if profile.options.get("attach") or profile.options.get("plugins"):
         return None
-    file = database_file(profile)
-    return f"{file} {state_of(file)}" if file.exists() and is_settled(file) else None
+    file = local_file(profile)
+    return f"{file} {state_of(file)}" if file and file.exists() and is_settled(file) else None
 
 
 def reads_other_files(warehouse: Warehouse) -> bool:

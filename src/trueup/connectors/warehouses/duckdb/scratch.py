@@ -11,9 +11,10 @@ from sqlglot import exp
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.dbt.settings import parse_yaml
 from trueup.connectors.warehouses.duckdb.copies import copy_database
-from trueup.connectors.warehouses.duckdb.session import (
+from trueup.connectors.warehouses.duckdb.paths import (
     database_file,
     read_only_attachments,
+    uses_motherduck,
 )
 from trueup.connectors.warehouses.duckdb.warehouse import DuckDBWarehouse, DuckDBWriter
 from trueup.connectors.warehouses.metered import Limits
@@ -50,6 +51,11 @@ class DuckDBScratch:
                     f"Target '{production.target}' attaches a database that it can write to, so a "
                     "copy would not isolate the drill. Set `read_only: true` on each attachment."
                 )
+        if uses_motherduck(production):
+            raise InputError(
+                f"Target '{production.target}' signs in to MotherDuck, so a copy would not isolate "
+                "the drill. Choose another --target."
+            )
         if used := [key for key in ("plugins", "remote") if production.options.get(key)]:
             raise InputError(
                 f"Target '{production.target}' sets `{used[0]}`, which can write outside the "

@@ -15,8 +15,8 @@ import duckdb
 from sqlglot import exp
 
 from trueup.connectors.dbt.profile import Profile
-from trueup.connectors.warehouses.duckdb import copies
-from trueup.core.errors import InputError, UnavailableError
+from trueup.connectors.warehouses.duckdb import copies, paths
+from trueup.core.errors import UnavailableError
 from trueup.sql.build import lit, name
 
 Connection = duckdb.DuckDBPyConnection
@@ -24,54 +24,22 @@ Connection = duckdb.DuckDBPyConnection
 LINGER = 0.5  # seconds for which a session that `lingers` waits for another query
 LONGEST_HOLD = 500  # queries, after which detaching frees the blocks that were read
 _LOCKED = re.compile(r"Could not set lock|file handle conflict|used by another process")
-_NOT_A_FILE = re.compile(r":memory:|\w{2,}:")
 _NEEDS_CATALOG = ("search_path", "schema")
 
 _lingering: dict[Path, "Session"] = {}
 
 
-def database_file(profile: Profile) -> Path:
-    path = str(profile.options.get("path") or ":memory:")
-    if _NOT_A_FILE.match(path):
-        raise InputError(
-            f"Target '{profile.target}' in {profile.file} is not a local DuckDB file, which is "
-            "the only kind trueup reads. Set `path` to a file, or choose another --target."
-        )
-    return (profile.folder / Path(path).expanduser()).absolute()
-
-
-def read_only_attachments(profile: Profile) -> list[dict[str, Any]]:
-    """The profile's `attach` entries, unable to write and usable from any folder."""
-    return [_attachment(profile, entry, True) for entry in profile.options.get("attach") or ()]
-
-
-def from_any_folder(profile: Profile) -> dict[str, Any]:
-    """The target's options, with the whole path of each database file."""
-    attach = [_attachment(profile, entry, False) for entry in profile.options.get("attach") or ()]
-    return profile.options | {"path": str(database_file(profile)), "attach": attach}
-
-
-def _attachment(profile: Profile, entry: dict[str, Any], read_only: bool) -> dict[str, Any]:
-    if not isinstance(entry, dict) or not entry.get("path"):
-        raise InputError(f"An `attach` entry in {profile.file} has no `path`. Add one.")
-    options = {key.lower(): value for key, value in (entry.get("options") or {}).items()}
-    options |= {key: entry[key] for key in ("type", "secret", "read_only") if entry.get(key)}
-    path = str(entry["path"])
-    if read_only and path != ":memory:":
-        options["read_only"] = True
-    if not _NOT_A_FILE.match(path) and str(options.get("type")).lower() not in (
-        "postgres",
-        "mysql",
-    ):
-        path = str(profile.folder / Path(path).expanduser())
-    return {"path": path, "alias": entry.get("alias") or Path(path).stem, "options": options}
-
-
 @contextmanager
 def read_from_copies(profile: Profile, folder: Path) -> Iterator[tuple[str, ...]]:
     """Within the block this thread reads copies, so dbt can write. Gives a note if it cannot."""
-    attached = (Path(entry["path"]) for entry in read_only_attachments(profile))
-    files = [at for at in (database_file(profile), *attached) if at.is_absolute() and at.is_file()]
+    databases = paths.databases(profile, read_only=True)
+    files = [at for one in databases if (at := Path(one["path"])).is_absolute() and at.is_file()]
+    held = [one["alias"] for one in databases if re.match("ducklake:(duckdb:)?/", one["path"])]
+    notes = tuple(
+        f"The DuckLake {alias} keeps its metadata in a DuckDB file, which was read in place. "
+        "A dbt run that starts during a scan may then fail on its lock."
+        for alias in held
+    )
     shutil.rmtree(folder, ignore_errors=True)  # what a crash of the machine has left
     folder.mkdir(mode=0o700)
     try:
@@ -85,37 +53,45 @@ def read_from_copies(profile: Profile, folder: Path) -> Iterator[tuple[str, ...]
             made = {at: copies.copy_database(at, own / f"{n}.duckdb") for n, at in enumerate(files)}
             token = copies.use(made)
             try:
-                yield ()
+                yield notes
             finally:
                 copies.stop_using(token)
-                with copies.turns[key := database_file(profile).resolve()]:
+                with copies.turns[key := _key(profile)]:
                     if holder := _lingering.get(key):
                         holder.release()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _key(profile: Profile) -> Path:
+    """Sessions with the same one take turns."""
+    file = paths.local_file(profile)
+    return file.resolve() if file else Path(paths.address(paths.home(profile)))
+
+
 class Session:
     """Starting DuckDB takes 20 ms and attaching a file 1 ms, so one in-memory instance is kept."""
 
     def __init__(self, profile: Profile, *, read_only: bool) -> None:
-        self.file = database_file(profile)
+        self.file, self.home = paths.local_file(profile), paths.home(profile)
         self._profile = profile
-        entries = [{"path": str(self.file)}, *(profile.options.get("attach") or ())]
-        self._attachments = [_attachment(profile, entry, read_only) for entry in entries]
-        self._settings: dict[str, Any] = profile.options.get("settings") or {}
+        self.databases = main, *others = paths.databases(profile, read_only)
+        self.default: str = main["alias"]  # the database of a name that has none
+        self._attachments = [main] * (main["path"] != paths.MEMORY) + others
+        self._is_remote = paths.uses_motherduck(profile)
+        self._settings = _own(profile.options.get("settings") or {})
         self._connection: Connection | None = None
-        self._key = self.file.resolve()
+        self._key = _key(profile)
         self._read_only = read_only
         self._copy: copies.Copy | None = None  # what is attached in place of the file
-        self.lingers, self._uses = False, 0
+        self.lingers, self._uses = self._is_remote or not self.file, 0  # slow to attach
         self._timer: threading.Timer | None = None
 
     @contextmanager
     def attached(self) -> Iterator[Connection]:
         with copies.turns[self._key]:
             holder = _lingering.get(self._key)
-            copy = copies.copy_in_use(self.file) if self._read_only else None
+            copy = copies.copy_in_use(self.file) if self._read_only and self.file else None
             if holder is self and self._connection and copy == self._copy:
                 connection = self._connection
                 self._stop_lingering()
@@ -180,7 +156,8 @@ class Session:
                 reason = self._profile.safe(error).split(" See also")[0].rstrip(".")
             if not _LOCKED.search(reason):
                 raise UnavailableError(
-                    f"Cannot open {self.file}: {reason}. Check the target with `dbt debug`."
+                    f"Cannot open {paths.address(self.home)}: {reason}. "
+                    "Check the target with `dbt debug`."
                 )
             if time.monotonic() >= deadline:
                 raise copies.locked(reason.split(". However")[0])
@@ -189,17 +166,31 @@ class Session:
     def _attach(self) -> Connection:
         connection = self._connection or self._start()
         for entry in self._attachments:
-            options = f" ({_options(entry['options'])})" if entry["options"] else ""
-            copy = self._copy and copies.copy_in_use(Path(entry["path"]))
-            path = str(copy.path) if copy else entry["path"]
-            connection.execute(f"attach {_value(path)} as {_name(entry['alias'])}{options}")
-        connection.execute(f"use {_name(self.file.stem)}.main")
+            copy = self._read_only and copies.copy_in_use(Path(entry["path"]))
+            connection.execute(attach_statement(entry | ({"path": str(copy.path)} if copy else {})))
+            if paths.is_lake(entry) and "override_data_path" not in entry["options"]:
+                self._anchor_data(connection, entry)
+        connection.execute(f"use {_name(self.default)}.main")
         for key in _NEEDS_CATALOG:
             if key in self._settings:
                 _set(connection, key, self._settings[key])
         return connection
 
+    def _anchor_data(self, connection: Connection, lake: paths.Attachment) -> None:
+        """DuckLake looks for a relative folder of data wherever the process was started."""
+        options = f"ducklake_options({_value(lake['alias'])})"
+        query = f"select value from {options} where option_name = 'data_path'"
+        [(folder,)] = connection.execute(query).fetchall()
+        if "://" not in folder and not Path(folder).is_absolute():
+            whole = {"data_path": f"{self._profile.folder / folder}/", "override_data_path": True}
+            connection.execute(f"detach {_name(lake['alias'])}")
+            lake["options"] |= whole
+            connection.execute(attach_statement(lake))
+
     def _detach(self, connection: Connection) -> None:
+        if self._is_remote:  # MotherDuck would remember a DETACH for the user's other sessions
+            self.close()
+            return
         try:
             connection.execute("use memory.main")
             for entry in self._attachments:
@@ -212,7 +203,7 @@ class Session:
         config = {
             # By default an in-memory instance spills into the current folder.
             "temp_directory": str(Path(tempfile.gettempdir(), f"trueup-{uuid.uuid4().hex}")),
-            **(options.get("config_options") or {}),
+            **_own(options.get("config_options") or {}),
         }
         config.pop("access_mode", None)
         self._connection = connection = duckdb.connect(config=config)
@@ -220,7 +211,13 @@ class Session:
             wanted = extension if isinstance(extension, dict) else {"name": extension}
             connection.install_extension(wanted["name"], repository=wanted.get("repo"))
             connection.load_extension(wanted["name"])
-        for number, secret in enumerate(options.get("secrets") or ()):
+        if self._is_remote:
+            connection.install_extension("motherduck")
+            connection.load_extension("motherduck")
+        by_chain = options.get("use_credential_provider") == "aws"
+        aws = [{"type": "s3", "provider": "credential_chain"}]
+        secrets = [*(options.get("secrets") or ()), *aws * by_chain]
+        for number, secret in enumerate(secrets):
             fields = {k: v for k, v in secret.items() if k not in ("name", "persistent")}
             label = _name(secret.get("name") or f"secret_{number}")
             connection.execute(f"create or replace secret {label} ({_options(fields)})")
@@ -234,7 +231,26 @@ class Session:
         for key, value in [*zone.items(), *self._settings.items(), *ours.items()]:
             if key not in _NEEDS_CATALOG:
                 _set(connection, key, value)
+        if self._is_remote:
+            for key, value in paths.motherduck_settings(self._profile).items():
+                _set(connection, key, value)
         return connection
+
+
+def _own(settings: dict[str, Any]) -> dict[str, Any]:
+    """MotherDuck's exist only once its extension is loaded."""
+    return {key: value for key, value in settings.items() if not paths.is_motherduck_setting(key)}
+
+
+def attach_statement(entry: paths.Attachment) -> str:
+    options = f" ({_options(entry['options'])})" if entry["options"] else ""
+    path, alias = entry["path"], f" as {_name(entry['alias'])}"
+    if not paths.is_motherduck(entry):
+        return f"attach {_value(path)}{alias}{options}"
+    # Signing in may attach all of the user's databases, each under its own name.
+    path = re.sub(r":$", ":my_db", paths.address(entry))
+    alias *= path.partition(":")[2] != entry["alias"]
+    return f"attach if not exists {_value(path)}{alias}{options}"
 
 
 # These statements take no parameters, so their names and values are quoted by sqlglot.

@@ -18,15 +18,9 @@ from trueup.connectors.dbt.compile_target import GUARD, GUARD_FOLDER, CompileTar
 from trueup.connectors.dbt.guard.statements import DUCKDB_FUNCTIONS, unsafe_in_duckdb
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.warehouses.adapter import Adapter, Privileges
+from trueup.connectors.warehouses.duckdb import paths
 from trueup.connectors.warehouses.duckdb.copies import copy_database, is_settled, state_of
-from trueup.connectors.warehouses.duckdb.session import (
-    Connection,
-    Session,
-    database_file,
-    from_any_folder,
-    read_from_copies,
-    read_only_attachments,
-)
+from trueup.connectors.warehouses.duckdb.session import Connection, Session, read_from_copies
 from trueup.connectors.warehouses.metered import (
     NOT_A_QUERY,
     Limits,
@@ -37,11 +31,13 @@ from trueup.connectors.warehouses.metered import (
 )
 from trueup.connectors.warehouses.writer import BaseWriter
 from trueup.core.assets import Column, Load, Partitions, Relation, TableState
-from trueup.core.errors import QueryError
+from trueup.core.errors import QueryError, RefusedError
 from trueup.core.interfaces import Row, Statement, Warehouse
 from trueup.sql.build import render, table
 
 MANY_TABLES = 100
+# Relative, because dbt parses everything again when the path differs from the last run's.
+_COPIES = Path(".warehouse")
 _COLUMNS = """
     select database_name, schema_name, table_name,
         list(column_name order by column_index), list(data_type order by column_index),
@@ -78,7 +74,8 @@ class DuckDBWarehouse:
 
     @property
     def identity(self) -> str:
-        return f"duckdb:{self._session.file.resolve()}"
+        file = self._session.file
+        return f"duckdb:{file.resolve() if file else paths.address(self._session.home)}"
 
     @property
     def queries(self) -> int:
@@ -93,7 +90,7 @@ class DuckDBWarehouse:
             return tuple(_describe(connection, sql))
 
     def catalog(self, relations: Iterable[Relation]) -> dict[Relation, tuple[Column, ...]]:
-        default = self._session.file.stem
+        default = self._session.default
         keys = {at: _key(at.database or default, at.namespace, at.name) for at in relations}
         found: dict[tuple[str, ...], list[Column]] = {}
         views = set()
@@ -116,16 +113,21 @@ class DuckDBWarehouse:
         return {relation: tuple(found[key]) for relation, key in keys.items() if key in found}
 
     def states(self, relations: Iterable[Relation]) -> dict[Relation, TableState]:
-        """Nothing tells which of a file's tables was written, so they all have its state."""
-        file = self._session.file
+        """Nothing tells which of a file's tables was written, so they all have its state.
+
+        It says nothing of a table in another database, a DuckLake or MotherDuck.
+        """
+        file, own = self._session.file, self._session.default
+        if not file:
+            return {}
         state = state_of(file) if file.exists() and is_settled(file) else None
         with self._query(_KINDS) as connection:
             listed = connection.execute(_KINDS).fetchall()
         found = {
-            _key(file.stem, schema, name): TableState(view or state, view is not None, size)
+            _key(own, schema, name): TableState(view or state, view is not None, size)
             for schema, name, view, size in listed
         }
-        keys = {at: _key(at.database or file.stem, at.namespace, at.name) for at in relations}
+        keys = {at: _key(at.database or own, at.namespace, at.name) for at in relations}
         return {at: found[key] for at, key in keys.items() if key in found}
 
     def partitions(self, relation: Relation) -> Partitions | None:
@@ -189,6 +191,16 @@ class DuckDBWriter(BaseWriter):
                 with suppress(duckdb.Error):  # after a commit, even a failed one, none is open
                     db.rollback()
 
+    def require_replaceable(self, relations: Sequence[Relation]) -> None:
+        databases = paths.databases(self._profile, read_only=False)
+        local = {one["alias"] for one in databases if not paths.is_motherduck(one)}
+        for at in relations if paths.uses_motherduck(self._profile) else ():
+            if (at.database or databases[0]["alias"]) not in local:
+                raise RefusedError(
+                    f"{at} is on MotherDuck, where trueup could not put its rows back. "
+                    "Rerun the model with dbt."
+                )
+
     def backup_exposure(self, relation: Relation, backup: Relation, reader: str) -> str | None:
         return None  # it has no privileges, and the copy is in the same file
 
@@ -199,13 +211,24 @@ class DuckDBWriter(BaseWriter):
 
 def sandbox(profile: Profile, cwd: Path, with_data: bool) -> CompileTarget:
     """A database of the same name, as its stem is the catalog's name: a copy, or an empty one."""
-    file = database_file(profile)
-    # Relative, because dbt parses everything again when the path differs from the last run's.
-    path = Path(".warehouse", file.name)
-    shutil.rmtree(cwd / path.parent, ignore_errors=True)
-    (cwd / path.parent).mkdir()
-    if with_data and file.exists():
-        copy_database(file, cwd / path)
+    file, (main, *attach) = paths.local_file(profile), paths.databases(profile, read_only=True)
+    shutil.rmtree(cwd / _COPIES, ignore_errors=True)
+    (cwd / _COPIES).mkdir()
+    if paths.uses_motherduck(profile):
+        # Signing in can attach every database for writing, and dbt then makes a schema there.
+        names = {key: profile.options[key] for key in ("type", "schema") if key in profile.options}
+        path = _COPIES / f"{profile.database or main['alias']}.duckdb"
+        return CompileTarget(names | {"path": str(path)}, connects=False)
+    if with_data and any(map(paths.is_lake, (main, *attach))):
+        with closing(Session(profile, read_only=True)) as session, session.attached():
+            main, *attach = session.databases  # with the whole path of each lake's data
+    where: dict[str, Any] = {"path": paths.MEMORY, "attach": attach}
+    if file:
+        where["path"] = str(_COPIES / file.name)
+        if with_data and file.exists():
+            copy_database(file, cwd / where["path"])
+    elif main["path"] != paths.MEMORY:  # dbt opens `path` for writing, so the lake is attached
+        where |= {"attach": [main, *attach], "database": profile.database or main["alias"]}
     settings, config = (
         {k: v for k, v in (profile.options.get(key) or {}).items() if not _OUTPUT_SETTINGS.match(k)}
         for key in ("settings", "config_options")
@@ -218,8 +241,7 @@ def sandbox(profile: Profile, cwd: Path, with_data: bool) -> CompileTarget:
     ]
     modules = [str(profile.folder / at) for at in profile.options.get("module_paths") or ()]
     options = profile.options | {
-        "path": str(path),
-        "attach": read_only_attachments(profile),
+        **where,
         "settings": {"file_search_path": str(profile.folder)} | settings,
         "config_options": config,
         "secrets": [{**one, "persistent": False} for one in profile.options.get("secrets") or ()],
@@ -237,10 +259,12 @@ def sandbox(profile: Profile, cwd: Path, with_data: bool) -> CompileTarget:
 def privileges(profile: Profile, warehouse: Warehouse) -> Privileges:
     [(version,)] = warehouse.rows("select version()")
     # Opening the file to write would shut readers out. The folder takes the write-ahead log.
-    file = database_file(profile)
+    name = f"DuckDB {version.removeprefix('v')}"
+    if not (file := paths.local_file(profile)):
+        return Privileges(name, None, unknown="Only a write would show whether it may write.")
     writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
     obstacle = None if writable else f"{file} or its folder is read-only. Make both writable."
-    return Privileges(f"DuckDB {version.removeprefix('v')}", obstacle)
+    return Privileges(name, obstacle)
 
 
 def _interrupt(connection: Connection, after: float, done: threading.Event) -> None:
@@ -269,6 +293,7 @@ ADAPTER = Adapter(
     DuckDBWriter,
     privileges,
     sandbox,
-    from_any_folder=from_any_folder,
+    from_any_folder=paths.from_any_folder,
+    can_be_copied=paths.is_in_one_file,
     out_of_the_way=read_from_copies,
 )

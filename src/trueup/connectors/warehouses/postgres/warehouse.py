@@ -1,7 +1,6 @@
 """PostgreSQL. Every query has a read-only transaction of its own, so no lock outlives it."""
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -26,7 +25,7 @@ from trueup.connectors.warehouses.metered import (
     require_query,
 )
 from trueup.connectors.warehouses.postgres.states import STATES
-from trueup.connectors.warehouses.writer import BaseWriter
+from trueup.connectors.warehouses.writer import BaseWriter, await_idle
 from trueup.core.assets import Column, Load, Partitions, Relation, TableState
 from trueup.core.errors import InputError, QueryError, TrueupError, UnavailableError
 from trueup.core.interfaces import Row, Statement, Warehouse
@@ -276,18 +275,13 @@ class PostgresWriter(BaseWriter):
     def require_idle(self, relations: Sequence[Relation]) -> None:
         dbt = {"dbt", self._profile.options.get("application_name") or "dbt"} - {_APPLICATION}
         given = [[at.namespace for at in relations], [at.name for at in relations], list(dbt)]
-        deadline = time.monotonic() + IDLE_PATIENCE
-        while True:
+
+        def at_work() -> str | None:
             with self._transaction() as connection:
                 found = connection.execute(_AT_WORK, given).fetchone()
-            if not found:
-                return
-            if time.monotonic() >= deadline:
-                raise UnavailableError(
-                    f"A run is in progress on {_identity(self._profile)}: {found[0]}. "
-                    "Let it finish."
-                )
-            time.sleep(0.25)
+            return found[0] if found else None
+
+        await_idle(at_work, _identity(self._profile), IDLE_PATIENCE)
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

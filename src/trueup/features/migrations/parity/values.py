@@ -39,9 +39,9 @@ class Half:
             return "float" if re.match("double|float|real", type) else "decimal"
         if found != "other":
             return found
-        if re.match(r"(tiny|medium|long)?blob$|byte[as]|(var)?binary", type):
+        if re.match(r"(tiny|medium|long)?blob$|byte[as]|var(byte|binary)|binary", type):
             return "bytes"
-        nested = re.match(r".*\]$|json|variant|object|struct|map|array|row\(", type)
+        nested = re.match(r".*\]$|json|super|variant|object|struct|map|array|row\(", type)
         return "json" if nested else "text"
 
     @property
