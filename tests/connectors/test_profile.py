@@ -3,8 +3,9 @@ import os
 
 import pytest
 
-from trueup.connectors.dbt.process import environment_for
+from trueup.connectors.dbt.process import against_dotenv, environment_for
 from trueup.connectors.dbt.profile import load_profile
+from trueup.connectors.dbt.project import DbtProject
 from trueup.connectors.dbt.write_profile import load_write_profile
 from trueup.core.errors import InputError
 
@@ -105,7 +106,8 @@ def test_the_nearest_dotenv_fills_in_what_the_shell_does_not_set(tmp_path, monke
     assert (profile.target, profile.options["password"]) == ("prod", "a b 6000")
     given = environment_for({}, profile)
     assert (given["SHOP_PORT"], given["SHOP_PASSWORD"]) == ("6000", "a b 6000")
-    assert not given["DBT_FULL_REFRESH"]
+    assert "DBT_FULL_REFRESH" not in given
+    assert against_dotenv(profile) == {"DBT_FULL_REFRESH": "false"}
     assert "x.so" not in given.values() and "/elsewhere" not in given.values()
     assert "SHOP_PASSWORD" not in os.environ
 
@@ -147,3 +149,56 @@ def test_a_write_profile_must_build_in_the_same_place_however_it_is_spelt(
     for spelling in {name, alias}:
         with pytest.raises(InputError, match="but plans are rehearsed on"):
             load_write_profile(read, folder("other", **{spelling: "two"}), {})
+
+
+@pytest.mark.parametrize(
+    ("jinja", "value"),
+    [
+        ("{{ env_var('WORKERS', '4') | int }}", 4),
+        ("{{ env_var('WORKERS', '04') }}", "04"),
+        ("{{ env_var('WORKERS', 4) }}", 4),
+        ("{{ '1.5' | as_number }}", 1.5),
+        ("n{{ '1.5' | as_number }}", "n1.5"),
+        ("{{ (env_var('ON', 'x') == 'x') | as_bool }}", True),
+        ("{{ '[1, 2]' | as_native }}", [1, 2]),
+        ("{{ var('n', 12) | as_text }}", "12"),
+        ("{{ fromjson('{\"a\": [1]}') }}", {"a": [1]}),
+        ("{{ fromjson('{', 'none') }}", "none"),
+        ("{{ fromyaml('a: no').a }}", False),
+        ("{{ tojson({'b': 1, 'a': 2}, sort_keys=true) }}", '{"a": 2, "b": 1}'),
+        ("{{ toyaml({'b': 1, 'a': [2]}) }}", "b: 1\na:\n- 2\n"),
+        ("dev_{{ local_md5('a')[:4] }}", "dev_0cc1"),
+        ("{{ modules.re.sub('[^a-z]', '_', 'a-b') }}", "a_b"),
+        ("{{ modules.datetime.date(2026, 1, 2).strftime('%m') }}", "01"),
+        ("{{ modules.pytz.timezone('Asia/Tokyo').zone }}", "Asia/Tokyo"),
+        ("{{ zip([1], [2]) | list }}", [(1, 2)]),
+        ("{{ set([1, 1]) | length }}", 1),
+        ("{{ diff_of_two_dicts({'a': ['x', 'y']}, {'A': ['X']}) }}", {"a": ["y"]}),
+        ("{% set a = [] %}{% do a.append(3) %}{{ a[0] }}", 3),
+        ("{% if unknown %}a{% else %}b{% endif %}{# why #}", "b"),
+        ("{{ 'full' if flags.FULL_REFRESH else 'plain' }}", "plain"),
+        ("{{ dbt_version[:2] }}", "1."),
+    ],
+)
+def test_a_value_is_what_dbt_makes_of_it(tmp_path, jinja, value, plain_dbt):
+    target = {"type": "duckdb", "it": jinja, "password": "a{{b{%"}
+    put(tmp_path, json.dumps({"shop": {"outputs": {"default": target}}}))
+    options = load_profile(tmp_path, "shop").options
+    assert (options["it"], type(options["it"])) == (value, type(value))
+    assert options["password"] == target["password"]
+
+
+@pytest.mark.parametrize("jinja", ["{{ 'yes' | as_bool }}", "{{ 'x' | as_number }}", "{{ nil }}"])
+def test_a_value_that_dbt_refuses_is_refused(tmp_path, jinja):
+    put(tmp_path, json.dumps({"shop": {"outputs": {"default": {"type": "duckdb", "it": jinja}}}}))
+    with pytest.raises(InputError, match="Jinja fails"):
+        load_profile(tmp_path, "shop")
+
+
+def test_a_projects_paths_can_use_the_target_and_vars_yml(tmp_path):
+    (put(tmp_path) / "vars.yml").write_text("vars: {area: north}")
+    (tmp_path / "dbt_project.yml").write_text(
+        "name: shop\nprofile: shop\nmodel-paths: ['{{ target.type }}', '{{ var(\"area\") }}']"
+    )
+    project = DbtProject(tmp_path, state=tmp_path / ".trueup")
+    assert project.model_paths == project.tree().layout.paths("model") == ("duckdb", "north")

@@ -123,6 +123,17 @@ def test_a_snapshot_with_two_current_rows_is_found_and_never_rebuilt(tmp_path):
     assert lab.models_below(RAW.id) == []
 
 
+@pytest.mark.parametrize("key", [("ref", "amount"), ("ref || '-' || amount",)])
+def test_a_snapshots_own_current_date_and_key_are_followed(tmp_path, key):
+    own = {"valid_to": "ends", "valid_to_current": "date '2099-12-31'", "unique_key": key}
+    snapshot = source("history").but(kind="snapshot", parents=(RAW.id,), **own)
+    rows = """from (values ('a', 1, '2099-12-31'::timestamp), ('a', 1, '2099-12-31'),
+        ('a', 2, '2099-12-31'), ('a', 2, '2026-01-01')) as t(ref, amount, ends)"""
+    lab = lab_for(tmp_path, f"{events()} create table history as {rows}", [RAW, snapshot])
+    (finding,) = findings(lab)
+    assert finding.cause.evidence[0].result == ((1,),)
+
+
 def test_a_missing_table_costs_only_its_own_measurements(tmp_path):
     absent = source("absent")
     reader = model("reader", "select * from tiny.main.absent", absent)

@@ -184,6 +184,11 @@ def _dbt(workspace: Workspace, shown: Shown) -> Result:
     profile = workspace.project.profile
     shown["executable"] = executable(profile)
     shown |= versions(shown["executable"], profile.adapter)
+    if not shown["dbt-core"].startswith("1."):
+        return "warning", (
+            f"dbt {shown['dbt-core']} compiles with no connection, and builds nothing for a "
+            "rehearsal or a review. Set TRUEUP_DBT to a dbt 1.x for those."
+        )
     return "ok", f"dbt {shown['dbt-core']} is installed."
 
 

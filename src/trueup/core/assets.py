@@ -121,6 +121,7 @@ class Asset(Frozen):
     partition_by: str | None = None
     fresh_within: float | None = None  # seconds, from the source's freshness thresholds
     valid_to: str | None = None  # a snapshot's end-of-validity column
+    valid_to_current: str | None = None  # SQL for what a current row has there, if not null
     contract: dict[str, str] = {}  # the columns and types of an enforced one
     deprecated: bool = False
     deprecated_on: date | None = None

@@ -26,7 +26,7 @@ def read_manifest(document: dict[str, Any], origin: Origin) -> Graph:
     assets, tests = [], []
     for id, node in reader.nodes.items():
         try:
-            if config(node).get("enabled") is False:
+            if config(node).get("enabled") is False or id in reader.unused:
                 continue
             if node["resource_type"] in _KINDS:
                 assets.append(reader.asset(id, node))
@@ -40,10 +40,10 @@ def read_manifest(document: dict[str, Any], origin: Origin) -> Graph:
     known = {asset.id for asset in assets}
     # dbt can leave the tests of a disabled model among the live nodes.
     tests = [test for test in tests if known.issuperset(test.parents)]
-    return Graph(reader.project, assets, tests, _notes(document, assets))
+    return Graph(reader.project, assets, tests, _notes(document, assets, reader.need_header))
 
 
-def _notes(document: dict[str, Any], assets: list[Asset]) -> tuple[str, ...]:
+def _notes(document: dict[str, Any], assets: list[Asset], need_header: set[str]) -> tuple[str, ...]:
     notes = []
     schema = str((document.get("metadata") or {}).get("dbt_schema_version"))
     version = re.search(r"/v(\d+)", schema)
@@ -52,7 +52,13 @@ def _notes(document: dict[str, Any], assets: list[Asset]) -> tuple[str, ...]:
             f"The manifest is v{version[1]} and trueup knows v{OLDEST} to v{NEWEST}, "
             "so some details may be missing."
         )
-    bare = [asset.label for asset in assets if asset.kind == "model" and asset.sql is None]
+    lacking = [asset for asset in assets if asset.kind == "model" and asset.sql is None]
+    if names := [asset.label for asset in lacking if asset.id in need_header]:
+        notes.append(
+            f"The SQL of {', '.join(names)} depends on a sql_header, which trueup does not run. "
+            "Such a model has table lineage only, and is measured as it is stored."
+        )
+    bare = [asset.label for asset in lacking if asset.id not in need_header]
     if bare:
         more = f" and {len(bare) - 5} more" if len(bare) > 5 else ""
         notes.append(f"No compiled SQL for {', '.join(bare[:5])}{more}: table lineage only.")
@@ -75,6 +81,21 @@ class _Reader:
         self.groups = {group.get("name"): group.get("owner") for group in groups}
         self.project: str = metadata.get("project_name") or self._project(metadata)
         self.run_hooks = _run_hooks(self.nodes)
+        self.need_header: set[str] = set()
+        entries = {id: node for id, node in self.nodes.items() if isinstance(node, dict)}
+        # A plugin adds all of another project's models, most of which this one never reads.
+        self.unused = {id for id, node in entries.items() if is_from_another_project(node)}
+        if self.unused:
+            own = [node for id, node in entries.items() if id not in self.unused]
+            self.unused -= {parent for node in own for parent in _parents(node)}
+        # An ephemeral model runs inside its readers, after their headers.
+        self.headers = {
+            id: str(header)
+            for own, node in entries.items()
+            if isinstance(node.get("config"), dict) and (header := node["config"].get("sql_header"))
+            if node["config"].get("materialized") != "ephemeral"
+            for id in (own, *(cte["id"] for cte in node.get("extra_ctes") or ()))
+        }
 
     def _project(self, metadata: Node) -> str:
         """Before v10 the project's name is there only as its MD5."""
@@ -86,6 +107,9 @@ class _Reader:
         return max(sorted(set(packages)), key=packages.count, default="")
 
     def asset(self, id: str, node: Node) -> Asset:
+        if is_from_another_project(node):  # to this project it is a source, read with `ref`
+            node = node | {"resource_type": "source", "depends_on": {}}
+            node["config"] = config(node) | {"materialized": None}
         kind, options = node["resource_type"], config(node)
         materialized = node.get("type") if kind == "exposure" else options.get("materialized")
         stored = kind != "exposure" and materialized != "ephemeral"
@@ -114,7 +138,7 @@ class _Reader:
             yaml_path=self._yaml_path(node),
             macro_paths=self._macro_paths(node),
             raw_sql=node.get("raw_code") or node.get("raw_sql") or "",
-            sql=_compiled(node),
+            sql=self._standalone(id, _compiled(node)),
             invocation=self._invocation(node),
             hooks=tuple(hook["sql"] if isinstance(hook, dict) else hook for hook in hooks),
             run_hooks=self.run_hooks if kind == "model" else (),
@@ -138,7 +162,17 @@ class _Reader:
             valid_to=(renamed.get("dbt_valid_to") or "dbt_valid_to")
             if kind == "snapshot"
             else None,
+            valid_to_current=options.get("dbt_valid_to_current"),
         )
+
+    def _standalone(self, id: str, sql: str | None) -> str | None:
+        if not (sql and id in self.headers):
+            return sql
+        from trueup.graph.sql_header import with_header
+
+        if (alone := with_header(sql, self.headers[id], self.adapter)) is None:
+            self.need_header.add(id)
+        return alone
 
     def test(self, id: str, node: Node) -> DataTest:
         generic, options = node.get("test_metadata") or {}, config(node)
@@ -193,6 +227,11 @@ class _Reader:
     def _macro_paths(self, node: Node) -> tuple[str, ...]:
         paths = (self._path(macro) for macro in macros_used(self.macros, [node]))
         return tuple(sorted({path for path in paths if path}))
+
+
+def is_from_another_project(node: Node) -> bool:
+    """dbt-loom and the dbt platform add such a model, and it has no file."""
+    return node.get("resource_type") == "model" and node.get("original_file_path") == ""
 
 
 def macros_used(macros: dict[str, Node], nodes: list[Node]) -> list[Node]:

@@ -13,7 +13,7 @@ from trueup.measure.column_roles import column_named
 from trueup.measure.day_marks import Marks, rows_by_day
 from trueup.measure.lab import Lab
 from trueup.measure.tables import Table, marks_of_sql, table_of
-from trueup.sql.build import Node, col, fill, lit
+from trueup.sql.build import Node, any_of, col, fill, lit
 from trueup.sql.kinds import spellings
 from trueup.sql.time import DAY, TYPED, TimeColumn
 
@@ -191,17 +191,30 @@ def whole_and_cut(lab: Lab, model: str, parent: str, day: date) -> Node | None:
 
 
 def doubled_open_keys(lab: Lab, snapshot: str) -> Node | None:
+    """A row is current as dbt sees it, or if an earlier `dbt_valid_to_current` has left it so."""
     asset, kinds = lab.graph[snapshot], lab.kinds(snapshot)
     closed = column_named(lab, kinds, asset.valid_to or "dbt_valid_to")
-    key = [column_named(lab, kinds, name) for name in asset.unique_key]
-    simple = all(name.strip('"').isidentifier() for name in asset.unique_key)
-    if not (closed and key and all(key) and simple):
+    if not (closed and asset.unique_key):
         return None
+
+    def as_written(sql: str) -> Node:
+        return exp.Var(this=f"(\n{sql}\n)")
+
+    key: list[Node] = []
+    for part in asset.unique_key:
+        if part in kinds or part.isidentifier():
+            if not (name := part if part in kinds else column_named(lab, kinds, part)):
+                return None
+            key.append(col(name))
+        else:
+            key.append(as_written(part))
+    current = [fill("$c is null or cast($c as date) >= date '9000-01-01'", c=col(closed))]
+    if asset.valid_to_current:
+        current.append(fill("$c = $end", c=col(closed), end=as_written(asset.valid_to_current)))
     return fill(
-        """select count(*) as keys from (select 1 as one from $t
-           where $closed is null or $closed >= date '9000-01-01'
+        """select count(*) as keys from (select 1 as one from $t where $current
            group by $key having count(*) > 1) as doubled""",
         t=ref(snapshot),
-        closed=col(closed),
-        key=[col(name) for name in key if name],
+        current=any_of(current),
+        key=key,
     )

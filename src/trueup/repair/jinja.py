@@ -55,6 +55,8 @@ class Source:
         names = [asset.source_name, asset.name] if asset.source_name else [asset.name]
         arguments = r"\s*,\s*".join(rf"""(?:\w+\s*=\s*)?['"]{re.escape(n)}['"]""" for n in names)
         function = "source" if asset.source_name else "ref"
+        if not asset.source_name:  # its project or package may be named first
+            arguments = rf"""(?:['"]{re.escape(asset.package)}['"]\s*,\s*)?{arguments}"""
         call = rf"\{{\{{-?\s*{function}\(\s*{arguments}\s*\)\s*-?\}}\}}"
         return [
             found.span()
@@ -177,7 +179,8 @@ def reference(asset: Asset) -> str:
     if asset.source_name:
         return call("source", asset.source_name, asset.name)
     version = f", v={asset.version!r})" if asset.version else ")"
-    return call("ref", asset.name)[:-1] + version
+    project = [asset.package] if asset.kind == "source" else []  # another project's model
+    return call("ref", *project, asset.name)[:-1] + version
 
 
 _SILENT = re.compile(r"\{#.*?#\}|/\*.*?\*/|--[^\n]*|(?<!\w)'[^'\n{}]*'(?![^\n{]*\}\})", re.DOTALL)

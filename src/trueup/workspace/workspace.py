@@ -139,6 +139,7 @@ class Workspace:
             compile_role=self.settings.scan.compile_role,
             sandbox=self.settings.sandbox,
             complete=lambda compiled: self.artifacts.completed(compiled),
+            production=lambda: self.artifacts.earlier()[1],
         )
 
     @property

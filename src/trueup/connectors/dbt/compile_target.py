@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trueup.connectors.dbt.files import GUARD_FOLDER, PROJECT_FILE
 from trueup.connectors.dbt.profile import Profile
 
+__all__ = ["GUARD", "GUARD_FOLDER", "CompileTarget"]
+
 GUARD = "dbt_trueup"
-# Relative to the project's copy, because dbt parses everything again when a profile differs.
-GUARD_FOLDER = ".guard"
+# dbt 2 loads no plugin, and would use a target that is safe only under the guard. With this for its
+# `type` it cannot read the profile, behind any wrapper, and its log shows which dbt it is.
+_ONLY_DBT_1 = "{{ env_var('TRUEUP_ADAPTER' if (dbt_version ~ '')[:2] == '1.' else 'NEEDS_DBT_1') }}"
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,12 @@ class CompileTarget:
             "full_form": full_form,
         }
         paths = filter(None, (str(folder / GUARD_FOLDER), os.environ.get("PYTHONPATH")))
-        return {"PYTHONPATH": os.pathsep.join(paths), "TRUEUP_GUARD": json.dumps(settings)}
+        environment = {"PYTHONPATH": os.pathsep.join(paths), "TRUEUP_GUARD": json.dumps(settings)}
+        if b"use_v2_parser" in (folder / PROJECT_FILE).read_bytes():  # that parser is dbt 2
+            environment["DBT_ENGINE_USE_V2_PARSER"] = "false"
+        return environment
 
-    def write(self, profile: Profile, folder: Path) -> dict[str, str]:
+    def write(self, profile: Profile, folder: Path, *, only_dbt_1: bool = False) -> dict[str, str]:
         """Write profiles.yml, and return the environment that it needs.
 
         Any text in a target can hold a secret, so all of it travels in the environment.
@@ -58,6 +65,9 @@ class CompileTarget:
             environment[variable] = value
             return f"{{{{ env_var('{variable}') }}}}"
 
-        entry = {"target": profile.target, "outputs": {profile.target: hide(self.options)}}
+        output = hide(self.options)
+        if only_dbt_1:
+            output["type"], environment["TRUEUP_ADAPTER"] = _ONLY_DBT_1, profile.adapter
+        entry = {"target": profile.target, "outputs": {profile.target: output}}
         (folder / "profiles.yml").write_text(json.dumps({profile.name: entry}, default=str))
         return environment

@@ -14,8 +14,10 @@ from typing import Any
 from trueup.connectors.dbt.artifacts import read_artifact
 from trueup.connectors.dbt.cache import Cache
 from trueup.connectors.dbt.compile_target import CompileTarget
+from trueup.connectors.dbt.dbt2 import as_installed, unconnected, without_hooks
 from trueup.connectors.dbt.files import Tree
 from trueup.connectors.dbt.last_build import last_build
+from trueup.connectors.dbt.log import UNCONNECTED
 from trueup.connectors.dbt.process import Outcome, executable, invoke
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.dbt.reuse import COMPILED, Earlier, fill, lacking
@@ -28,10 +30,9 @@ from trueup.graph.manifest import macros_used
 TIMEOUT = 1800.0
 ASKS = (
     "it queries the warehouse as it compiles, and dbt was given no connection. "
-    "Name a role that cannot write as scan.compile_role in trueup.yml."
+    "Name a role that cannot write as scan.compile_role in trueup.yml, and use dbt 1.x."
 )
-_UNCONNECTED = "connection never acquired"
-_FORMAT = 2  # of a cache entry
+_FORMAT = 3  # of a cache entry
 # Naming the kinds leaves out hooks and analyses, and overrides a default selector.
 _EVERYTHING = [f"resource_type:{kind}" for kind in COMPILED]
 _MOST_SELECTORS = 300  # dbt tries each on every node
@@ -84,7 +85,7 @@ class Compiler:
             entry = self._fresh(incremental, near)
         at = datetime.fromisoformat(entry["at"])
         origin = Origin(source=f"dbt compile (target {self.profile.target})", at=at)
-        errors = {id: ASKS if _UNCONNECTED in why else why for id, why in entry["errors"].items()}
+        errors = {id: ASKS if why == UNCONNECTED else why for id, why in entry["errors"].items()}
         lasting = key if self.cache.has(key) and ASKS not in errors.values() else None
         return Compiled(entry["manifest"], origin, errors, failure_notes(errors), lasting)
 
@@ -96,6 +97,7 @@ class Compiler:
         program = Path(executable(self.profile))
         inputs = [
             *(_FORMAT, incremental, self.tree.digest(), self.variables, self.role),
+            self.tree.upstream,
             *(self.profile.name, self.profile.target, str(program), program.stat().st_mtime_ns),
             {k: v for k, v in self.profile.options.items() if k not in ("password", "pass")},
             {name: environment.get(name) for name in sorted(names)},
@@ -112,6 +114,7 @@ class Compiler:
         changed = self.tree.changed_queries(near) if near else []
         if changed is None:
             return None, []
+        near = near and replace(near, upstream=self.tree.upstream)
         entry = self.cache.get(replace(self, tree=near).key(False)) if near else None
         if entry and not entry["errors"] and not self._uses(_WHOLE_GRAPH, entry["manifest"]):
             return Earlier(entry["manifest"]), changed
@@ -141,8 +144,14 @@ class Compiler:
         return self._kept(manifest, outcome, incremental, bool(earlier and earlier.asked))
 
     def _run(self, select: list[str], incremental: bool) -> tuple[dict[str, Any], Outcome]:
-        arguments = ["compile", "--no-populate-cache", "--indirect-selection", "empty"]
-        arguments += ["--select", *select]
+        chosen = ["--indirect-selection", "empty", "--select", *select]
+        done = self._on_dbt_1(["compile", "--no-populate-cache", *chosen], incremental)
+        return done or self._on_dbt_2(["compile", *chosen], incremental)
+
+    def _on_dbt_1(
+        self, arguments: list[str], incremental: bool
+    ) -> tuple[dict[str, Any], Outcome] | None:
+        """None from dbt 2, which stops at the profile."""
         # Not under trueup's own folder, which never holds table rows.
         with tempfile.TemporaryDirectory(prefix="trueup-") as temporary:
             scratch = Path(temporary)
@@ -154,10 +163,44 @@ class Compiler:
                 runner = partial(self._runner, scratch, folder, incremental)
                 run, has_data = runner(likely or self.cache.needs_data)
                 outcome = run(arguments)
+                if outcome.by_dbt_2:
+                    return None
                 if outcome.queried and not has_data:
                     run, _ = runner(True)
                     outcome = run(arguments)
                 outcome = self._without_failures(outcome, run, output, arguments)
+            return read_artifact(str(output / "manifest.json")), outcome
+
+    def _on_dbt_2(self, arguments: list[str], incremental: bool) -> tuple[dict[str, Any], Outcome]:
+        """With no connection `--full-refresh` can do no harm. A node that fails stops no other."""
+        bare = without_hooks(self.tree)
+        flags = ["--no-introspect", *["--full-refresh"] * (not incremental)]
+        manifest, outcome = self._unconnected(bare, [*arguments, *flags], incremental)
+        if bare.files != self.tree.files:  # a plan has to know of the hooks
+            parsed = self._unconnected(self.tree, ["parse"], incremental)[0]["nodes"]
+            manifest["nodes"] |= {id: parsed[id] for id in parsed if id.startswith("operation.")}
+        return manifest, Outcome(ok=True, errors=outcome.errors)
+
+    def _unconnected(
+        self, tree: Tree, arguments: list[str], incremental: bool
+    ) -> tuple[dict[str, Any], Outcome]:
+        with tempfile.TemporaryDirectory(prefix="trueup-") as temporary:
+            scratch = Path(temporary)
+            folder, output = as_installed(tree).write(scratch), scratch / "target"
+            self._write_overrides(folder)
+            target = unconnected(self.profile).write(self.profile, scratch)
+            outcome = invoke(
+                arguments,
+                profile=self.profile,
+                folder=folder,
+                profiles_dir=scratch,
+                output=output,
+                variables=self.variables,
+                environment=target | {_FORM: "incremental" if incremental else "full"},
+                timeout=TIMEOUT,
+            )
+            if not (outcome.ok or outcome.errors):
+                raise _cannot_compile(outcome)
             return read_artifact(str(output / "manifest.json")), outcome
 
     def _kept(
@@ -171,7 +214,9 @@ class Compiler:
         entry = {"manifest": manifest, "errors": outcome.errors, "at": utc_now().isoformat()}
         if outcome.queried or not incremental:
             self.cache.needs_data = outcome.queried
-        if not (outcome.queried or asked) and not self._uses(_UNREPEATABLE, manifest):
+        # dbt-loom reads other projects' manifests, which may be anywhere.
+        settled = not (outcome.queried or asked or self.tree.outside)
+        if settled and not self._uses(_UNREPEATABLE, manifest):
             self.cache.put(self.key(incremental), entry)
         return entry
 
@@ -187,7 +232,7 @@ class Compiler:
             output=scratch / "target",
             variables=self.variables,
             environment={
-                **sandbox.write(self.profile, scratch),
+                **sandbox.write(self.profile, scratch, only_dbt_1=True),
                 **sandbox.guarded(self.profile.adapter, scratch, folder, not incremental),
                 _FORM: "incremental" if incremental else "full",
             },
@@ -222,10 +267,7 @@ class Compiler:
         queried = outcome.queried
         while not outcome.ok:
             if errors.keys() >= outcome.errors.keys():
-                raise DbtError(
-                    f"dbt cannot compile the project: {outcome.message}\n"
-                    "Fix that, check with `dbt compile`, and try again."
-                )
+                raise _cannot_compile(outcome)
             errors |= outcome.errors
             nodes = read_artifact(str(output / "manifest.json"))["nodes"]
             excluded = [selector(nodes[id]) for id in errors]
@@ -247,6 +289,13 @@ class Compiler:
             code += [node.get("raw_code") or "", json.dumps(node.get("test_metadata"))]
         code += [json.dumps(self.variables, default=str), self.tree.layout.unrendered("vars")]
         return any(map(pattern.search, code))
+
+
+def _cannot_compile(outcome: Outcome) -> DbtError:
+    return DbtError(
+        f"dbt cannot compile the project: {outcome.message}\n"
+        "Fix that, check with `dbt compile`, and try again."
+    )
 
 
 def failure_notes(errors: Mapping[str, str]) -> tuple[str, ...]:

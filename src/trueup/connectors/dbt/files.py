@@ -5,23 +5,28 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trueup.connectors.dbt.other_projects import LOOM_FILE, loom_files
 from trueup.connectors.dbt.settings import parse_yaml, read_dotenv, render
 from trueup.connectors.git import Git
 from trueup.core.errors import InputError
 from trueup.core.plans import Edit
 
 Files = dict[str, bytes]  # by path from the project's folder
+Target = Callable[[], Mapping[str, Any]]  # gives Jinja's `target`
 
 PROJECT_FILE = "dbt_project.yml"
+# Relative to the project's copy, because dbt parses everything again when a profile differs.
+GUARD_FOLDER = ".guard"
 _TOP_FILES = (
     *(PROJECT_FILE, "packages.yml", "dependencies.yml", "package-lock.yml"),
-    *("selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore"),
+    *("selectors.yml", "catalogs.yml", "vars.yml", ".dbtignore", LOOM_FILE),
 )
 _FOLDERS = {
     "model": ["models"],
@@ -41,8 +46,14 @@ class Layout:
     """Where a dbt_project.yml says things are."""
 
     def __init__(
-        self, content: bytes, file: object, variables: Mapping[str, Any], dotenv: Mapping[str, str]
+        self,
+        content: bytes,
+        file: Path,
+        variables: Mapping[str, Any],
+        dotenv: Mapping[str, str],
+        target: Target | None = None,
     ) -> None:
+        self._more = {"target": target} if target else {}
         self._dotenv = dotenv
         self._document = parse_yaml(content, file)
         self._file = file
@@ -50,9 +61,12 @@ class Layout:
 
     def get(self, key: str, default: Any = None) -> Any:
         value = self._document.get(key)
-        return (
-            default if value is None else render(value, self._file, self._variables, self._dotenv)
-        )
+        if value is None:
+            return default
+        variables, file = self._variables, self._file.with_name("vars.yml")
+        if re.search(r"\bvar\b", str(value)) and file.is_file():
+            variables = {**(parse_yaml(file.read_bytes(), file).get("vars") or {}), **variables}
+        return render(value, self._file, variables, self._dotenv, key, **self._more)
 
     def unrendered(self, key: str) -> str:
         return str(self._document.get(key))
@@ -72,6 +86,8 @@ class Layout:
 class Tree:
     files: Files
     layout: Layout
+    outside: Mapping[str, Path] = field(default_factory=dict)  # dbt-loom's files; in no digest
+    upstream: Sequence[Mapping[str, Any]] = ()  # other projects' models, for the guard to add
 
     def digest(self) -> str:
         whole = hashlib.sha256()
@@ -93,13 +109,20 @@ class Tree:
 
     def write(self, scratch: Path) -> Path:
         """Copy into `scratch`, deep enough for paths like ../macros, and return the folder."""
-        depth = max(path.split("/").count("..") for path in self.files)
+        depth = max(path.split("/").count("..") for path in (*self.files, *self.outside))
         folder = scratch.joinpath(*["project"] * (depth + 1))
         folder.mkdir(parents=True)
         for path, content in self.files.items():
             if not Path(path).is_absolute():  # dbt reads those where they are
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(content)
+        for path, file in self.outside.items():
+            if file.exists() and not (folder / path).exists():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, folder / path)
+        if self.upstream:
+            (folder / GUARD_FOLDER).mkdir()
+            (folder / GUARD_FOLDER / "upstream.json").write_text(json.dumps(self.upstream))
         return folder
 
     def add_macros(self, folder: Path, name: str, text: str) -> None:
@@ -119,10 +142,11 @@ def read_tree(
     variables: Mapping[str, Any],
     edits: Sequence[Edit] = (),
     revision: str | None = None,
+    target: Target | None = None,
 ) -> Tree:
     dotenv = read_dotenv(folder)
     try:
-        own, layout = _Reader(folder, revision, edits).project(variables, dotenv)
+        own, layout = _Reader(folder, revision, edits).project(variables, dotenv, target)
         installed = folder / layout.packages
         for package in sorted(installed.iterdir()) if installed.is_dir() else ():
             if not (package / PROJECT_FILE).is_file():
@@ -130,13 +154,14 @@ def read_tree(
             # A local package is a link into the repository, so it has a history of its own.
             tracked = revision and Git(folder).holds(str(package.resolve() / PROJECT_FILE))
             reader = _Reader(package.resolve(), revision if tracked else None)
-            files, _ = reader.project(variables, dotenv)
+            files, _ = reader.project(variables, dotenv, target)
             own |= {f"{layout.packages}/{package.name}/{at}": text for at, text in files.items()}
+        outside = loom_files(folder, own.get(LOOM_FILE), dotenv)
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}: {error.strerror}. Check its permissions."
         ) from None
-    return Tree(own, layout)
+    return Tree(own, layout, outside)
 
 
 class _Reader:
@@ -148,13 +173,13 @@ class _Reader:
         self.skipped: tuple[str, ...] = ()
 
     def project(
-        self, variables: Mapping[str, Any], dotenv: Mapping[str, str]
+        self, variables: Mapping[str, Any], dotenv: Mapping[str, str], target: Target | None
     ) -> tuple[Files, Layout]:
         files = {path: text for name in _TOP_FILES for path, text in self._read(name).items()}
         if PROJECT_FILE not in files:
             when = f" at {self.revision}" if self.revision else ""
             raise InputError(f"There is no {PROJECT_FILE} in {self.folder}{when}. Check the path.")
-        layout = Layout(files[PROJECT_FILE], self.folder / PROJECT_FILE, variables, dotenv)
+        layout = Layout(files[PROJECT_FILE], self.folder / PROJECT_FILE, variables, dotenv, target)
         # These matter where a path is ".", the whole project.
         written = (layout.get("target-path", "target"), layout.get("log-path", "logs"))
         self.skipped = (*written, layout.packages, "trueup.yml", "profiles.yml")

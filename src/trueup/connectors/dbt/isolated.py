@@ -93,7 +93,7 @@ def isolated_target(
             raise NotIsolatedError("`sandbox.profiles_dir` names no scratch role to build as")
         else:
             raise NotIsolatedError(f"trueup has no isolated target on {profile.adapter}")
-        environment = sandbox.write(profile, scratch)
+        environment = sandbox.write(profile, scratch, only_dbt_1=True)
         environment |= sandbox.guarded(profile.adapter, scratch, folder, full_form=False)
 
         def run(arguments: list[str]) -> dict[str, NodeResult]:
@@ -110,6 +110,8 @@ def isolated_target(
                     environment=environment,
                     timeout=timeout,
                 )
+            if outcome.by_dbt_2:
+                raise NotIsolatedError("dbt 2 cannot load the plugin that confines a build")
             results = read_artifact(str(report))["results"] if report.exists() else []
             if not (results or outcome.ok):
                 raise DbtError(f"dbt {arguments[0]} did not start: {outcome.message}")

@@ -17,25 +17,40 @@ from trueup.core.errors import DbtError, InputError
 
 __all__ = [
     "Outcome",
+    "against_dotenv",
     "cannot_start",
     "command_line",
     "environment_for",
     "executable",
+    "find_dbt",
     "invoke",
     "warm_up",
 ]
 
 # Left over in a shell, these would change what is built (DBT_EMPTY empties tables), where files
 # go, or what the log says.
-_FLAGS = (
-    *("EMPTY", "SAMPLE", "FULL_REFRESH", "EVENT_TIME_START", "EVENT_TIME_END", "INTROSPECT"),
-    *("DEFER", "DEFER_TO_STATE", "DEFER_STATE", "FAVOR_STATE", "STATE", "ARTIFACT_STATE_PATH"),
-    *("RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES", "WARN_ERROR", "WARN_ERROR_OPTIONS"),
-    *("PARTIAL_PARSE_FILE_PATH", "PARTIAL_PARSE_FILE_DIFF", "FAIL_FAST", "QUIET"),
+_SWITCHES = (
+    *("EMPTY", "FULL_REFRESH", "DEFER", "DEFER_TO_STATE", "FAVOR_STATE", "WARN_ERROR"),
+    *("FAIL_FAST", "QUIET", "UPLOAD_TO_ARTIFACTS_INGEST_API", "USE_V2_PARSER"),
     "SINGLE_THREADED",  # which would lend models dbt's own connection
-    "UPLOAD_TO_ARTIFACTS_INGEST_API",
+    "MANAGE_STATE",  # with which dbt 2 skips what it takes to be fresh
 )
-_DROPPED = {f"{prefix}_{flag}" for prefix in ("DBT", "DBT_ENGINE") for flag in _FLAGS}
+_OPTIONS = (
+    *("SAMPLE", "EVENT_TIME_START", "EVENT_TIME_END", "STATE", "DEFER_STATE"),
+    *("ARTIFACT_STATE_PATH", "RESOURCE_TYPES", "EXCLUDE_RESOURCE_TYPES", "WARN_ERROR_OPTIONS"),
+    "PARTIAL_PARSE_FILE_PATH",
+)
+_DROPPED = {  # each with the value that means the same as none
+    f"{prefix}_{flag}": neutral
+    for flags, neutral in (
+        (_SWITCHES, "false"),
+        (("INTROSPECT", "PARTIAL_PARSE_FILE_DIFF"), "true"),
+        (_OPTIONS, ""),
+    )
+    for flag in flags
+    for prefix in ("DBT", "DBT_ENGINE")
+}
+_QUIET = {"DO_NOT_TRACK": "1", "DBT_DISABLE_VERSION_CHECK": "1", "RUST_BACKTRACE": "0"}
 
 
 class NoDbtError(InputError, DbtError):
@@ -47,6 +62,11 @@ class DbtTimeoutError(DbtError):
 
 
 def executable(profile: Profile) -> str:
+    return find_dbt(f"dbt-{profile.adapter}")
+
+
+def find_dbt(package: str) -> str:
+    """`package` is the adapter to install with it."""
     if chosen := os.environ.get("TRUEUP_DBT"):
         if found := shutil.which(chosen):
             return str(Path(found).absolute())
@@ -56,7 +76,7 @@ def executable(profile: Profile) -> str:
     if found := shutil.which("dbt") or shutil.which("dbt", path=Path(sys.executable).parent):
         return str(Path(found).absolute())
     raise NoDbtError(
-        f"dbt is not on PATH. Install it with `pip install dbt-core dbt-{profile.adapter}`, "
+        f"dbt is not on PATH. Install it with `pip install dbt-core {package}`, "
         "or set TRUEUP_DBT to its executable."
     )
 
@@ -129,8 +149,8 @@ def command_line(
         *("--project-dir", str(folder), "--profiles-dir", str(profiles_dir)),
         *("--profile", profile.name, "--target", profile.target),
         *("--target-path", str(output), "--log-path", str(output), "--write-json"),
-        # dbt's own log file would keep table values from error messages.
-        *("--log-level", "debug", "--log-level-file", "none"),
+        # dbt 1 and dbt 2 have no word in common for no log file. It goes when `output` does.
+        *("--log-level", "debug", "--log-level-file", "error"),
         *("--no-use-colors", "--no-send-anonymous-usage-stats"),
         *(("--vars", json.dumps(variables, default=str)) if variables else ()),
     ]
@@ -140,10 +160,13 @@ def environment_for(extra: Mapping[str, str], profile: Profile | None = None) ->
     """With a profile it includes `.env`, so dbt sees the same in the project and in a copy."""
     dotenv = profile.dotenv if profile else {}
     inherited = {k: v for k, v in {**dotenv, **os.environ}.items() if k not in _DROPPED}
-    # dbt must not load the file again, and so get a dropped flag back. dbt 1.12 has a switch for
-    # that; dbt 2 leaves alone a variable that is set.
-    blanked = dict.fromkeys(_DROPPED & dotenv.keys(), "")
-    return {**inherited, **blanked, "PYTHON_DOTENV_DISABLED": "1", "DO_NOT_TRACK": "1", **extra}
+    # dbt must not load the file again, and so get a dropped flag back.
+    return {**inherited, **_QUIET, "PYTHON_DOTENV_DISABLED": "1", **extra}
+
+
+def against_dotenv(profile: Profile) -> dict[str, str]:
+    """For a run beside `.env`. dbt 2 always loads it, but leaves alone a variable that is set."""
+    return {name: neutral for name, neutral in _DROPPED.items() if name in profile.dotenv}
 
 
 def cannot_start(command: Sequence[str], error: OSError) -> InputError:

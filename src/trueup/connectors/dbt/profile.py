@@ -54,6 +54,12 @@ class Profile:
     def schema(self) -> str:
         return self._aliased("schema") or "main"  # only DuckDB's may be left out
 
+    def as_target(self) -> dict[str, Any]:
+        """Jinja's `target`."""
+        names = {"name": self.target, "target_name": self.target, "profile_name": self.name}
+        where = {"database": self.database, "schema": self.schema}
+        return without_secrets(self.options) | where | names
+
     def _aliased(self, name: str) -> str | None:
         alias = _ALIASES.get(self.adapter, {}).get(name, name)
         value = self.options.get(name) or self.options.get(alias)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -15,13 +16,14 @@ from trueup.connectors.dbt.cache import Cache
 from trueup.connectors.dbt.compiler import Compiled, Compiler, selector
 from trueup.connectors.dbt.files import PROJECT_FILE, Layout, Tree, read_tree
 from trueup.connectors.dbt.isolated import IsolatedTarget, isolated_target
+from trueup.connectors.dbt.other_projects import depends_on_projects, upstream_models
 from trueup.connectors.dbt.process import DbtTimeoutError
 from trueup.connectors.dbt.profile import Profile, load_profile
 from trueup.connectors.dbt.runner import DbtRunner
 from trueup.connectors.dbt.settings import dbt_variable, read_dotenv
 from trueup.connectors.warehouses.registry import adapter
 from trueup.core.base import utc_now
-from trueup.core.errors import InputError, NotIsolatedError
+from trueup.core.errors import InputError, NotIsolatedError, UnavailableError
 from trueup.core.plans import Edit
 from trueup.core.sandbox_settings import SandboxSettings
 from trueup.core.secrets import Secrets
@@ -44,9 +46,13 @@ class DbtProject:
         compile_role: str | None = None,
         sandbox: SandboxSettings | None = None,
         complete: Callable[[Compiled], Compiled] = lambda compiled: compiled,
+        production: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        """`complete` may supply the SQL of models that dbt could not compile."""
-        self._role, self._complete = compile_role, complete
+        """`complete` may supply the SQL of models that dbt could not compile.
+
+        `production` gives a manifest that has the models of the projects in dependencies.yml.
+        """
+        self._role, self._complete, self._production = compile_role, complete, production
         self.folder = folder.resolve()
         self._sandbox = sandbox or SandboxSettings()
         self.notes: list[str] = []  # what the last `results()` could not read
@@ -59,7 +65,8 @@ class DbtProject:
         self._dotenv = read_dotenv(self.folder)
         file = self.folder / PROJECT_FILE
         try:
-            self._layout = Layout(file.read_bytes(), file, self._variables, self._dotenv)
+            content = file.read_bytes()
+            self._layout = Layout(content, file, self._variables, self._dotenv, self._as_target)
         except OSError as error:
             raise InputError(
                 f"No dbt project in {self.folder} ({PROJECT_FILE}: {error.strerror}). "
@@ -85,6 +92,21 @@ class DbtProject:
             target=self._target,
             variables=self._variables,
         )
+
+    def _as_target(self) -> dict[str, Any]:
+        return self.profile.as_target()
+
+    @cached_property
+    def _upstream(self) -> list[dict[str, Any]]:
+        try:
+            return upstream_models(self._production())
+        except (InputError, UnavailableError):
+            return []  # dbt will name the `ref` that it cannot resolve
+
+    def _with_upstream(self, tree: Tree) -> Tree:
+        if tree.outside or not depends_on_projects(tree.files.get("dependencies.yml")):
+            return tree
+        return replace(tree, upstream=self._upstream)
 
     def fingerprint(self) -> str:
         return self.tree().digest()
@@ -115,6 +137,7 @@ class DbtProject:
 
     def _compiler(self, tree: Tree) -> Compiler:
         adapter(self.profile)  # refuses a warehouse that trueup cannot keep dbt from writing to
+        tree = self._with_upstream(tree)
         return Compiler(tree, self.profile, self._variables, self._cache, self._role, self._output)
 
     def with_secrets(self, stored: T, strict: bool = True) -> T:
@@ -123,7 +146,7 @@ class DbtProject:
         return self._secrets.reveal(stored, strict)
 
     def tree(self, edits: Sequence[Edit] = (), revision: str | None = None) -> Tree:
-        tree = read_tree(self.folder, self._variables, edits, revision)
+        tree = read_tree(self.folder, self._variables, edits, revision, self._as_target)
         code = (text for at, text in tree.files.items() if not at.endswith(".csv"))
         self._secrets.learn(code, self._dotenv | os.environ)
         return tree
@@ -147,9 +170,8 @@ class DbtProject:
                 )
             except InputError:
                 raise NotIsolatedError("the scratch role's profile cannot be read here") from None
-        tree = self.tree(edits, revision)
         return isolated_target(
-            tree,
+            self._with_upstream(self.tree(edits, revision)),
             read,
             self._variables,
             self._cache,

@@ -4,6 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
+from trueup.graph.manifest import is_from_another_project
+
 Node = dict[str, Any]
 
 COMPILED = ("model", "snapshot", "test")
@@ -27,7 +29,7 @@ def lacking(manifest: dict[str, Any]) -> dict[str, Node]:
         id: node
         for id, node in manifest["nodes"].items()
         if node["resource_type"] in COMPILED and not node.get("compiled")
-        if node["config"].get("enabled") is not False
+        if node["config"].get("enabled") is not False and not is_from_another_project(node)
     }
 
 

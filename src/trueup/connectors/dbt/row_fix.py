@@ -42,6 +42,9 @@ _RUN_HOOKS = """
   {% set fix = fromjson(FIX) %}
   {% set before = hooks is sameas pre_hooks %}
   {% if before and inside_transaction %}
+    {% if load_result('trueup_expected') %}{# the post-hooks, taken for the pre-hooks #}
+      {{ exceptions.raise_compiler_error('trueup_stop_' ~ 'hooks') }}
+    {% endif %}
     {% if should_full_refresh() %}
       {{ exceptions.raise_compiler_error('trueup_stop_' ~ 'refresh') }}
     {% endif %}
@@ -50,7 +53,7 @@ _RUN_HOOKS = """
       {{ exceptions.raise_compiler_error('trueup_stop_' ~ 'table') }}
     {% endif %}
     {% for sql in fix.stage %}{% call statement() %}{{ sql }}{% endcall %}{% endfor %}
-    {% do model.update({'trueup_expected': trueup_run(fix.expected)[0][0]}) %}
+    {% call statement('trueup_expected', fetch_result=true) %}{{ fix.expected }}{% endcall %}
   {% endif %}
   {% set kept = [] %}
   {% for hook in hooks %}
@@ -62,7 +65,7 @@ _RUN_HOOKS = """
   {% if before and inside_transaction %}
     {% call statement() %}{{ fix.delete }}{% endcall %}
   {% elif inside_transaction %}
-    {% if trueup_run(fix.actual)[0][0] != model.trueup_expected %}
+    {% if trueup_run(fix.actual)[0][0] != load_result('trueup_expected').data[0][0] %}
       {{ exceptions.raise_compiler_error('trueup_stop_' ~ 'hooks') }}
     {% endif %}
     {% for check in fix.checks %}

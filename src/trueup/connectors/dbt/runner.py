@@ -23,7 +23,12 @@ from trueup.connectors.dbt.cache import Cache
 from trueup.connectors.dbt.compile_target import CompileTarget
 from trueup.connectors.dbt.files import read_tree
 from trueup.connectors.dbt.log import read_log, readable
-from trueup.connectors.dbt.process import cannot_start, command_line, environment_for
+from trueup.connectors.dbt.process import (
+    against_dotenv,
+    cannot_start,
+    command_line,
+    environment_for,
+)
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.dbt.row_fix import link_the_rest, why_stopped, with_fix
 from trueup.connectors.warehouses.registry import adapter
@@ -151,7 +156,7 @@ class DbtRunner:
                 process = subprocess.Popen(
                     command,
                     cwd=project,
-                    env=environment_for(environment, profile),
+                    env=environment_for(against_dotenv(profile) | environment, profile),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -179,8 +184,8 @@ class DbtRunner:
         """The folders of the narrowed project and of its profile, and the profile's variables."""
         profile = self.profile
         shutil.rmtree(scratch, ignore_errors=True)  # from a try that sent no SQL
-        tree = with_fix(read_tree(profile.folder, self.variables), fix, profile.adapter)
-        project = tree.write(scratch)
+        tree = read_tree(profile.folder, self.variables, target=profile.as_target)
+        project = with_fix(tree, fix, profile.adapter).write(scratch)
         link_the_rest(profile.folder, project)
         options = adapter(profile).from_any_folder(profile)
         return project, scratch, CompileTarget(options).write(profile, scratch)

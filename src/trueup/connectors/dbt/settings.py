@@ -2,8 +2,8 @@
 
 import os
 import re
-from ast import literal_eval
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import date
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from trueup.core.files import decode, read_bytes
 from trueup.core.yaml_files import NOT_YAML, ExpansionError, parser
 
 MAX_BYTES = 1_000_000
-_REQUIRED = object()
 # dbt reads the file once it has started, too late for these to choose the code that it runs.
 _START_UP = re.compile(r"PYTHON|LD_|DYLD_|BASH_ENV$")
 
@@ -62,44 +61,29 @@ def parse_yaml(content: bytes, file: object) -> dict[str, Any]:
 
 
 def render(
-    value: Any, file: object, variables: Mapping[str, Any], dotenv: Mapping[str, str]
+    value: Any,
+    file: object,
+    variables: Mapping[str, Any],
+    dotenv: Mapping[str, str],
+    key: object = None,
+    **more: Callable[[], Any],
 ) -> Any:
-    """A value with its Jinja filled in, at any depth."""
+    """A value with its Jinja filled in, at any depth. `more` adds names to dbt's base context."""
     if isinstance(value, dict):
-        return {key: render(item, file, variables, dotenv) for key, item in value.items()}
+        return {k: render(item, file, variables, dotenv, k, **more) for k, item in value.items()}
     if isinstance(value, list):
-        return [render(item, file, variables, dotenv) for item in value]
-    if not isinstance(value, str) or not ("{{" in value or "{%" in value):
+        return [render(item, file, variables, dotenv, key, **more) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    if not isinstance(value, str) or not re.search(r"\{[{%#]", value):
         return value
-    from jinja2 import StrictUndefined, TemplateError  # only for the projects that need it
-    from jinja2.sandbox import SandboxedEnvironment
+    from trueup.connectors.dbt.yaml_jinja import FAILURES, evaluate  # Jinja is slow to import
 
-    def lookup(values: Mapping[str, Any], kind: str) -> Any:
-        def get(name: str, default: Any = _REQUIRED) -> Any:
-            if name not in values and default is _REQUIRED:
-                raise InputError(f"{file} needs the {kind} {name}. Set it and try again.")
-            return values.get(name, default)
-
-        return get
-
-    typed: list[Any] = []
-
-    def native(given: Any) -> Any:
-        try:
-            typed.append(literal_eval(str(given)))
-        except (SyntaxError, ValueError):
-            typed.append(given)
-        return typed[-1]
-
-    jinja = SandboxedEnvironment(undefined=StrictUndefined)
-    jinja.filters.update(as_number=native, as_bool=native, as_native=native, as_text=str)
     try:
-        text = jinja.from_string(value).render(
-            env_var=lookup({**dotenv, **os.environ}, "environment variable"),
-            var=lookup(variables, "dbt variable"),
-        )
-    except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
+        return evaluate(value, file, variables, dotenv, more)
+    except FAILURES as error:
+        if key == "password":  # one that only looks like Jinja, which dbt takes as it is
+            return value
         raise InputError(
             f"{file} has a value whose Jinja fails: {error}. Check it with `dbt debug`."
         ) from None
-    return typed[-1] if typed and str(typed[-1]) == text else text

@@ -16,7 +16,7 @@ from trueup.diagnose.why.inquiry import HISTORY_DAYS, Inquiry, evidence
 from trueup.diagnose.why.periods import Period
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
-from trueup.measure.column_roles import declared_key
+from trueup.measure.column_roles import column_named, declared_key
 from trueup.measure.dated import Dated, dated, noun_of
 from trueup.measure.lab import Lab
 from trueup.measure.probe_queries import partners
@@ -171,6 +171,8 @@ def _is_meant_to_be_unique(inquiry: Inquiry, probe: JoinProbe) -> bool:
 
 def _end_of_range(lab: Lab, asset_id: str) -> Ref | None:
     """The column that closes a version, in a snapshot or a table that is kept like one."""
+    if own := column_named(lab, lab.kinds(asset_id), lab.graph[asset_id].valid_to):
+        return Ref(asset_id, own)
     times = (column for column, kind in lab.kinds(asset_id).items() if kind in TEMPORAL)
     return next((Ref(asset_id, column) for column in times if _END.search(column)), None)
 

@@ -7,9 +7,10 @@ relative imports, and only what dbt itself needs.
 
 import json
 import os
+from pathlib import Path
 
 if __name__ == "dbt_trueup":
-    from . import connections, files, full_form
+    from . import connections, files, full_form, other_projects
 
     Plugin = connections.DuckDBPlugin  # the name that dbt-duckdb looks for
 
@@ -19,3 +20,5 @@ if __name__ == "dbt_trueup":
         connections.guard(_settings["adapter"])
     if _settings["full_form"]:
         full_form.install()
+    if (_upstream := Path(__file__).parent.with_name("upstream.json")).exists():
+        plugins = [other_projects.plugin(_upstream)]  # the name that dbt looks for
