@@ -134,6 +134,16 @@ def test_a_snapshots_own_current_date_and_key_are_followed(tmp_path, key):
     assert finding.cause.evidence[0].result == ((1,),)
 
 
+@pytest.mark.parametrize("kind", ["text", "timestamp"])
+def test_a_time_at_the_end_of_the_calendar_does_not_pass_for_the_newest_row(tmp_path, kind):
+    setup = f"""create table events as select id, cast(happened as {kind}) as happened, amount
+        from ({EVENTS}) where happened < '2026-03-28';
+        insert into events values (0, '9999-12-31 24:00:00', 10)"""
+    (finding,) = findings(lab_for(tmp_path, setup, [RAW, COPY]))
+    assert finding.cause.kind == "stale_source"
+    assert finding.cause.evidence[0].result == (("2026-03-27T23:58:30",),)
+
+
 def test_a_missing_table_costs_only_its_own_measurements(tmp_path):
     absent = source("absent")
     reader = model("reader", "select * from tiny.main.absent", absent)

@@ -3,9 +3,8 @@
 import re
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 # Settings that decide how a query runs, and not what it gives.
 _TUNING = re.compile(

@@ -149,7 +149,7 @@ class _Counting:
         self, within: Node, checksum: Node | None = None, partition: Node | None = None
     ) -> Node:
         """Times are turned into UTC after they are gathered, and not row by row."""
-        event, load, real = self.event, self.load, partial(_real, self.lab)
+        event, load, real = self.event, self.load, partial(real_times, self.lab)
         day = fill("cast(null as date)")
         if event:
             day = exp.Case().when(real(event), event.day(), copy=False)
@@ -181,7 +181,7 @@ class _Counting:
         )
 
 
-def _real(lab: Lab, clock: TimeColumn) -> Node:
+def real_times(lab: Lab, clock: TimeColumn) -> Node:
     """Placeholder dates such as 1970 or 9999 say nothing about when a table was last written."""
     return clock.from_day(FIRST_REAL_DAY, _horizon(lab))
 

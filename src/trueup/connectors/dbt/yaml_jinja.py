@@ -57,7 +57,7 @@ def _joined(parts: Iterable[Any]) -> Any:
 
 class _Environment(SandboxedEnvironment):
     code_generator_class = NativeCodeGenerator
-    concat = staticmethod(_joined)  # type: ignore[assignment]
+    concat = staticmethod(_joined)
 
 
 def evaluate(

@@ -9,6 +9,7 @@ from trueup.core.incidents import Cause, Evidence, Symptom
 from trueup.diagnose.case import VOLUME, Case, harmless, on_same_days, set_aside
 from trueup.diagnose.slices import Slice
 from trueup.graph.trees import ref
+from trueup.measure.census import real_times
 from trueup.measure.dated import with_time
 from trueup.measure.findings import Finding
 from trueup.measure.lab import Lab
@@ -34,7 +35,8 @@ def stale(case: Case, symptom: Symptom) -> Finding | None:
         return None
     evidence: tuple[Evidence, ...] = ()
     if clock:
-        query = fill("select max($c) as newest_utc from $t", c=clock.utc(), t=ref(table.id))
+        newest = "select max($c) as newest_utc from $t where $real"
+        query = fill(newest, c=clock.utc(), t=ref(table.id), real=real_times(lab, clock))
         claim = f"The newest {lab.label(table.id, clock.name)} is {when(stamp, lab.options.zone)}"
         evidence = (lab.world.show(query, claim),)
         if not clock.has_hours:
