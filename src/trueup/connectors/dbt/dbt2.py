@@ -7,7 +7,6 @@ import json
 import os
 import posixpath
 from dataclasses import replace
-from pathlib import PurePath
 from typing import Any
 
 from trueup.connectors.dbt.compile_target import CompileTarget
@@ -44,8 +43,9 @@ def unconnected(profile: Profile) -> CompileTarget:
         )
     options = {name: profile.options[name] for name in _NAMES if name in profile.options}
     if profile.adapter == "duckdb":
-        path = str(profile.options.get("path") or "memory").partition("?")[0]
-        name = profile.database or PurePath(path.strip(":").rpartition(":")[2]).stem
+        from trueup.connectors.warehouses.duckdb.paths import databases
+
+        name = profile.database or databases(profile, read_only=True)[0]["alias"]
         options["path"] = f"{NO_DATABASE}/{name}.duckdb"
     return CompileTarget(options | _UNUSABLE[profile.adapter], connects=False)
 
