@@ -3,12 +3,17 @@
 import re
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import duckdb
 import pytest
 from services.bigquery_engine import fields
 from services.zetasql_judge import Judge, RejectedError, column, columns, statements
 from snapshots.cases import TABLES
+from spend.sample import GRAPH, NOW, OLD, TODAY
+
+from trueup.features.spend.history.retained import Jobs
+from trueup.features.spend.settings import SpendSettings
 
 pytestmark = [pytest.mark.stories, pytest.mark.xdist_group("zetasql")]
 FILES = sorted(Path(__file__).with_name("bigquery").glob("*.sql"))
@@ -41,6 +46,26 @@ def test_zetasql_accepts_the_snapshot(file):
         except RejectedError as error:
             objections.append(f"{error}\n{sql.strip()}")
     assert not objections, "\n\n".join(objections)
+
+
+@pytest.mark.parametrize("billing", ["bytes", "slots"])
+def test_zetasql_accepts_the_queries_of_spend(billing):
+    def records(name, *inner):
+        fields = [{"name": one, "type": "STRING"} for one in inner]
+        return column({"name": name, "type": "RECORD", "mode": "REPEATED", "fields": fields})
+
+    texts = ("job_id", "parent_job_id", "job_type", "statement_type", "query")
+    jobs = columns(**dict.fromkeys(texts, "STRING"), creation_time="TIMESTAMP")
+    jobs += columns(total_bytes_billed="INTEGER", total_slot_ms="INTEGER")
+    jobs += [records("labels", "key", "value"), records("referenced_tables", "table_id")]
+    sent = []
+    warehouse = SimpleNamespace(dialect="bigquery", rows=lambda sql: sent.append(sql) or [])
+    history = Jobs(warehouse, SpendSettings(billing=billing), "Europe/Paris", "EU")
+    history.read(None, NOW)
+    history.readers([GRAPH[OLD]], TODAY)
+    assert len(sent) >= 2
+    for sql in sent:
+        Judge().analyse(sql, {"region-eu.INFORMATION_SCHEMA.JOBS": jobs}.get)
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,30 @@
 """What only BigQuery has: dry runs, billed bytes, required filters, sessions and rate limits."""
 
 import json
+import re
+import shutil
 from base64 import b64encode
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from connectors.test_dbt_guard import failed, project_of, reads, sends, value
 from cryptography.hazmat.primitives import serialization as keys
 from cryptography.hazmat.primitives.asymmetric import rsa
+from questions import test_questions as questions
 from warehouses.growing import MODELS, Growing
 from warehouses.harness import only
 from warehouses.test_writing import FRESH, HELD, Bench
 
+from trueup import cli
 from trueup.connectors.dbt.project import DbtProject
 from trueup.connectors.warehouses.registry import adapter, open_writer
-from trueup.core.errors import BudgetError, InputError, QueryError, UnavailableError
+from trueup.core.errors import BudgetError, InputError, QueryError, RefusedError, UnavailableError
 from trueup.demo.story import Table
 from trueup.sql.build import fill, render, table
 from trueup.sql.time import TimeColumn
+from trueup.workspace.workspace import Workspace
 
 EVENTS = "my-shop.cost.events"
 CLOCK = TimeColumn("seen", "timestamp", "UTC", "CET")
@@ -314,3 +320,44 @@ def test_zetasql_accepts_the_sql_for_columns_of_every_type(engine):
     assert (engine.at.engine.objections, report.unreadable) == (before, {})
     [incident] = report.incidents
     assert [proposal.rehearsal.passed for proposal in incident.proposals] == [True]
+
+
+@only("bigquery")
+def test_metrics_have_the_answers_that_they_have_on_duckdb(engine, tmp_path):
+    cafe = Path(shutil.copytree(Path(questions.__file__).with_name("cafe"), tmp_path / "cafe"))
+    output = engine.output() | {"schema": "cafe"}
+    (cafe / "profiles.yml").write_text(json.dumps({"cafe": {"outputs": {"default": output}}}))
+    settings = (
+        "timezone: America/Lima\nprivacy: {min_group_size: 1}\ndomains: {all: {owners: [a@b.c]}}"
+    )
+    (cafe / "trueup.yml").write_text(f"version: 1\n{settings}\n")
+    duck, refused = engine.at.engine.duck.cursor(), []
+    duck.execute('create schema "my-shop".cafe; use "my-shop".cafe')
+    for name in ("people", "customers", "regions", "orders", "balances", "days"):
+        model = cafe / f"models/{name}.sql"
+        sql = re.sub(r"{{ ref\('(\w+)'\) }}", r"\1", model.read_text())
+        duck.execute(f"create table {name} as {sql}")
+        if "ref(" not in model.read_text():
+            model.write_text(f"select * from `my-shop`.cafe.{name}")
+    with Workspace(cafe) as workspace:
+        for metric, question, sql in questions.CASES:
+            try:
+                answer = questions.by_group(questions.ask(workspace, metric, **question).rows)
+            except RefusedError:
+                refused.append(metric)
+            else:
+                expected = questions.by_group(duck.execute(sql).fetchall())
+                assert answer == pytest.approx(expected), (metric, question)
+    # Percentiles, and weeks from Monday.
+    assert refused == ["middle", "high", "revenue", "since_monday", "old_share"]
+
+
+@only("bigquery")
+def test_why_tries_out_repeats_that_agree_in_a_float(engine, capsys):
+    project = Growing(engine, models={"stg_events": MODELS["stg_events"]})
+    day, events = "2026-04-07", project.events
+    project.sql(f"insert into {events} from {events} where occurred_at::date = '{day}'")
+    asked = ["--column", "amount", "--on", day, "--as-of", project.now.isoformat()]
+    assert cli.run(["why", "stg_events", *asked, "--project-dir", str(project.folder)]) == 1
+    said = capsys.readouterr().out
+    assert "repeat the key of another" in said and "Not tested" not in said

@@ -57,13 +57,12 @@ def stamps_of(table: Table) -> list[str]:
     return [name for name in table.times if _STAMP.search(name.lower())]
 
 
-def grouped(lab: Lab, table: Table, names: list[str] | tuple[str, ...]) -> tuple[Node, ...]:
+def grouped(lab: Lab, asset: str, names: list[str] | tuple[str, ...]) -> tuple[Node, ...]:
     """The columns in a form that the warehouse can partition by."""
-    types = {column.name: column.type for column in lab.columns(table.id)}
-    dialect = dialect_named(lab.dialect)
+    types = {column.name: column.type for column in lab.columns(asset)}
+    dialect, kinds = dialect_named(lab.dialect), lab.kinds(asset)
     return tuple(
-        dialect.groupable(col(n), types[lab.spelling(table.id, n)], table.kinds[n] == "other")
-        for n in names
+        dialect.groupable(col(n), types[lab.spelling(asset, n)], kinds[n] == "other") for n in names
     )
 
 
@@ -80,7 +79,7 @@ class LookAlikes:
         event = table.own_event
         new = (*ids, event.name) if event and restamped else ids
         names = [name for name in compared_columns(lab, table) if name not in new]
-        self.content = grouped(lab, table, names)
+        self.content = grouped(lab, table.id, names)
         if event and event.name not in names:
             # Else one day's renewals would mirror another's. A load stamp is new in a replay.
             self.content += (event.day() if restamped or table.is_dated_by_load else event.node,)

@@ -185,7 +185,9 @@ def _differing(
     template = "count(distinct $v) + max(case when $c is null then 1 else 0 end)"
     values = [
         exp.alias_(fill(template, v=value, c=col(name)), f"n{index}", quoted=True)
-        for index, (name, value) in enumerate(zip(names, grouped(lab, table, names), strict=True))
+        for index, (name, value) in enumerate(
+            zip(names, grouped(lab, table.id, names), strict=True)
+        )
     ]
     query = fill(
         """select $most from (select $values from $t where $filled and $where
@@ -222,7 +224,7 @@ def doubled(
     query = fill("select count(*) from $t where not $filled", t=ref(table.id), filled=_filled(key))
     by_key = Dedupe(
         table.id,
-        grouped(lab, table, key),
+        grouped(lab, table.id, key),
         tuple(map(col, order)),
         title=f"Keep one of the repeated rows per {what} of {label}",
         why=f"{label} holds some rows twice: keep the first of each. Rows that differ all stay.",
@@ -237,7 +239,7 @@ def doubled(
             for name in compared_columns(lab, table)
             if name not in (*key, *differing) and is_read(lab, Ref(table.id, name))
         ]
-        fix = replace(by_key, key=grouped(lab, table, [*key, *same]))
+        fix = replace(by_key, key=grouped(lab, table.id, [*key, *same]))
     how = f"rows that differ in {listed(differing)}" if differing else "exact copies"
     share = percent((rows - keys) / max(rows, 1))
     summary = f"{label} repeats its {what} in {rows - keys:,} rows ({share}, {how})"

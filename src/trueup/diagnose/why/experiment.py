@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from trueup.core.incidents import Cause, CauseKind, Evidence
 from trueup.core.why import Labels, labels_in_words
+from trueup.diagnose.replays import grouped
 from trueup.diagnose.slices import condition
 from trueup.diagnose.why.breaks import Break
 from trueup.diagnose.why.inquiry import Inquiry, Reference
@@ -17,6 +18,7 @@ from trueup.diagnose.why.number import Totals, or_zero
 from trueup.diagnose.why.periods import Period
 from trueup.graph.tracing import Ref
 from trueup.measure.dated import Dated
+from trueup.measure.lab import Lab
 from trueup.measure.wording import days_in_words, when
 from trueup.measure.world import World
 from trueup.sql.build import Node, col, count_if, fill, name
@@ -156,10 +158,11 @@ def with_value(
     return lambda rows: fill("select $values from $rows as t", values=values, rows=rows)
 
 
-def first_copies(
-    columns: Sequence[str], same: Sequence[Node], where: Node
-) -> Callable[[Node], Node]:
-    """Of the rows that meet `where` and agree in `same`, one stays."""
+def first_copies(lab: Lab, asset: str, key: Sequence[str], where: Node) -> Callable[[Node], Node]:
+    """Of the rows that meet `where` and agree in `key`, one stays."""
+    columns = list(lab.kinds(asset))
+    # A pseudo-column is not in the catalogue.
+    same = [grouped(lab, asset, [one])[0] if one in columns else col(one) for one in key]
     return lambda rows: fill(
         """select $c from (
                select t.*, row_number() over (partition by $same order by $first) as trueup_copy

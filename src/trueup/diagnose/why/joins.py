@@ -200,10 +200,8 @@ def _doubled(inquiry: Inquiry, world: World, probe: JoinProbe, broke: Break) -> 
                 broke=broke,
             )
         return
-    keys = [
-        col(o.column) for key in probe.keys for o in key.other_origins if o.asset == blamed.asset
-    ]
-    put_right = first_copies(list(lab.kinds(blamed.asset)), keys, exp.true())
+    keys = [o.column for key in probe.keys for o in key.other_origins if o.asset == blamed.asset]
+    put_right = first_copies(lab, blamed.asset, keys, exp.true())
     table = replace(inquiry.dated, asset=blamed.asset)  # put right whatever the rows' day
     yield Suspect(
         "duplicate_rows", table, blamed, what, broke.days, claim, put_right=put_right, broke=broke

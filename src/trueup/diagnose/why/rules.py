@@ -189,7 +189,7 @@ class Rules:
             shares: Shares = {row[0]: (row[at], self.rows[row[0]]) for row in found}
             if broke := rise(shares, self.inquiry.period, strict=columns == table.key):
                 what = f"{broke.hits:,.0f} rows of {label} ({percent(broke.share)}) {words}"
-                same = [col(column) for column in columns]
+                days = self.dated.on(broke.days)
                 yield Suspect(
                     "duplicate_rows",
                     self.dated,
@@ -197,7 +197,7 @@ class Rules:
                     what,
                     broke.days,
                     partial(self.shown, what, broke.days, exp.true(), _surplus(columns)),
-                    put_right=first_copies(list(self.kinds), same, self.dated.on(broke.days)),
+                    put_right=first_copies(self.lab, self.dated.asset, columns, days),
                     broke=broke,
                 )
 
