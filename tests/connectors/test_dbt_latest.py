@@ -224,6 +224,7 @@ def test_dbt_2_repairs_a_table_and_reports_a_failure_without_values(tmp_path, on
     project.write({".env": "DBT_FULL_REFRESH=true\n"})
     project.commit()
     on_dbt_2()
+    assert "dbt 2.0.0-alpha.4 compiles with no connection" in str(project.trueup("doctor"))
     (incident,) = project.scan()
     assert approved(project, incident)["verdict"] == "passed"
     assert project.sql(f"select count(*) from marts.orders where {LATE}") == [(72,)]

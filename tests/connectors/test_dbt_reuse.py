@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("dbt reuse")
 
 SCHEMA = "models: [{name: top, columns: [{name: id, data_tests: [not_null]}]}]"
 SETTLED = {
-    "dbt_project.yml": "name: shop\nprofile: shop\n",
+    "dbt_project.yml": "name: shop\nprofile: shop\nvars: {two: 2}\n",
     "profiles.yml": """shop: {target: prod, outputs: {
         prod: {type: duckdb, path: wh.duckdb},
         dev: {type: duckdb, path: wh.duckdb, schema: dev}}}""",

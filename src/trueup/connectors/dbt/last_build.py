@@ -148,8 +148,10 @@ def _files_in(manifest: dict[str, Any], tree: Tree) -> Iterator[str]:
 def _vars_are_settled(
     tree: Tree, variables: Mapping[str, Any], unsettled: str, version: str
 ) -> bool:
-    if int(version.split(".")[1]) >= 12 and "vars.yml" not in tree.files:
-        return False  # nothing would show that the file has been deleted since
+    # Nothing would show that vars.yml has been deleted since, but dbt refuses one beside `vars`.
+    has_vars = "vars.yml" in tree.files or tree.layout.unrendered("vars") not in ("None", "{}")
+    if int(version.split(".")[1]) >= 12 and not has_vars:
+        return False
     values = [variables] + [
         parse_yaml(text, path).get("vars")
         for path, text in tree.files.items()
