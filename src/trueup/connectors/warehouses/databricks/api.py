@@ -50,7 +50,10 @@ class Workspace:
             return token
         if not (options.get("client_secret") or options.get("azure_client_secret")):
             if options.get("auth_type") != "oauth":
-                raise InputError(f"Give {self._where} a `token`, or `auth_type: oauth`.")
+                raise InputError(
+                    f"Give {self._where} a `token`, a `client_id` and `client_secret`, or "
+                    "`auth_type: oauth` to sign in by browser."
+                )
             client = str(options.get("client_id") or "dbt-databricks")
             self._token = logins.browser_token(self._api.url, client, self._where)
         elif time.monotonic() >= self._expires:
