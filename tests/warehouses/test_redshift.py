@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 from services.redshift_sql import for_postgres
@@ -27,6 +28,7 @@ from trueup.measure.lab import Lab, Options
 from trueup.sql.build import fill, render, table
 
 SERVERLESS = "main.1.eu-west-1.redshift-serverless.example"
+OKTA = {"type": "okta", "request_url": "u", "request_data": "d", "idp_auth_credentials": "c"}
 
 
 @pytest.mark.postgres  # for its imports, which take seconds
@@ -45,6 +47,7 @@ SERVERLESS = "main.1.eu-west-1.redshift-serverless.example"
             "db_groups": ["g"],
         },
         {"method": "browser_identity_center", "issuer_url": "u", "idc_region": "eu-west-1"},
+        {"method": "oauth_token_identity_center", "token_endpoint": OKTA},
     ],
 )
 def test_the_driver_is_told_what_dbt_tells_it(login, tmp_path, monkeypatch):
@@ -54,6 +57,14 @@ def test_the_driver_is_told_what_dbt_tells_it(login, tmp_path, monkeypatch):
 
     options = {"host": "cluster.example", "port": 5439, "dbname": "shop", "schema": "marts"} | login
     told = {}
+
+    def post(url, headers, data=None, content=None, timeout=None):
+        """The token shows how it was asked for."""
+        token = {"access_token": json.dumps([url, headers, data or content], sort_keys=True)}
+        return httpx.Response(200, json=token, request=httpx.Request("POST", url))
+
+    monkeypatch.setattr("httpx.post", post)
+    monkeypatch.setattr("requests.post", post)
     monkeypatch.setattr("redshift_connector.connect", lambda **given: told.update(given))
     kind = connections.RedshiftCredentials
     credentials = kind.from_dict(kind.translate_aliases(options | {"autocommit": False}))

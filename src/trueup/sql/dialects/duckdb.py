@@ -52,8 +52,8 @@ class DuckDB(Dialect):
 
 def text_forms() -> Node:
     return fill(
-        """select cast(timestamptz '2026-01-15 12:00+00' as text),
-        cast(timestamptz '2026-07-15 12:00+00' as text), cast(interval '1' day as text),
+        """select cast(timestamptz '2026-01-15 12:00:00+00' as text),
+        cast(timestamptz '2026-07-15 12:00:00+00' as text), cast(interval '1' day as text),
         cast(cast(1 as double) / 3 as text), cast(cast('a' as blob) as text)"""
     )
 
