@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import redshift_connector
+from redshift_connector.error import Error
 
 from trueup.connectors.dbt.profile import Profile
 from trueup.connectors.warehouses.redshift.login import address, arguments
@@ -85,7 +86,7 @@ class Session:
 
     def close(self) -> None:
         self.is_open = False
-        with suppress(redshift_connector.Error, OSError):
+        with suppress(Error, OSError):
             self._connection.close()
 
     def _roll_back(self) -> None:
@@ -95,7 +96,7 @@ class Session:
     def _execute(self, sql: str) -> Any:
         try:
             return self._connection.cursor().execute(f"{sql}\n/* trueup */")
-        except (redshift_connector.Error, OSError) as error:
+        except (Error, OSError) as error:
             said, reason = _fields(error), self._reason(error)
         where = identity(self._profile)
         if not said or said.get("S") == "FATAL":

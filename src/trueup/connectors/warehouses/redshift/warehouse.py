@@ -217,7 +217,7 @@ class RedshiftWriter(BaseWriter):
         names = _list(f"{at.namespace}.{at.name}" for at in relations)
         locks = _WRITE_LOCKS.format(database=quoted(address(self._profile)[2]))
         with closing(Session(self._profile)) as session:
-            tables = dict(session.run(_TABLES.format(names=names)))
+            tables: dict[int, str] = dict(session.run(_TABLES.format(names=names)))
 
             def at_work() -> str | None:
                 held = ((pid, tables[oid]) for oid, pid in session.run(locks) if oid in tables)
