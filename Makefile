@@ -22,7 +22,7 @@ test: setup
 
 snapshots: setup
 	rm -f tests/snapshots/*/*.sql
-	UPDATE_SNAPSHOTS=1 $(BIN)/pytest -q tests/snapshots
+	UPDATE_SNAPSHOTS=1 $(BIN)/pytest -q tests/snapshots tests/cli/test_docs.py
 
 test-services: setup
 	bash tests/services/run $(ONLY)

@@ -62,7 +62,8 @@ def call(request, broken):
                 assert json.loads(answer.content[0].text) == answer.structured_content
                 return answer.structured_content
 
-            call.tools = {tool.name: tool for tool in portal.call(client.list_tools).tools}
+            call.listed = lambda: {t.name: t for t in portal.call(client.list_tools).tools}
+            call.tools = call.listed()
             yield call
 
     if request.param == "stdio":  # with the older handshake, which editors still use
@@ -87,24 +88,29 @@ def call(request, broken):
 
 def test_the_tools_say_truly_which_of_them_write(call):
     reads = {name for name, tool in call.tools.items() if tool.annotations.read_only_hint}
-    assert reads >= {*READ, "search_catalog", "datahub_search"}
+    assert reads >= {*READ, "search_catalog"}
     assert call.tools.keys() - reads == {
         "monitor_metrics",
         "propose_fix",
-        "ask_specialist",
         "propose_fact",
-        "finish_migration",
         "check_access",
         "request_access",
         "propose_description",
-        "datahub_propose_change",
-        "datahub_propose_timeline",
         "classify_columns",
         "propose_classifications",
-        "review_pull_request",
-        "propose_savings",
     }
     assert "No tool decides" in call("approve", id="PRP-1")
+
+
+def test_a_tool_is_listed_once_the_project_can_use_it(call, broken):
+    file = broken.folder / "trueup.yml"
+    settings = file.read_text()
+    file.write_text(settings + "spend: {days: 7}\n")
+    try:
+        assert call.listed().keys() - call.tools.keys() == {"get_spend", "propose_savings"}
+    finally:
+        file.write_text(settings)
+    assert not any(name.startswith("datahub_") for name in call.tools)
 
 
 def test_an_agent_proposes_a_description_and_writes_nothing(call, broken, request):

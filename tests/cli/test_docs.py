@@ -1,9 +1,11 @@
 """The manual's commands parse, and its links lead somewhere."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
+from cli import reference
 from typer.main import get_command
 
 from trueup.cli import run
@@ -56,3 +58,18 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
                 broken.append(f"{page.name}: {target}")
     assert not broken
     assert not {*PAGES} - linked - {ROOT / "README.md"}
+
+
+def test_the_reference_is_what_the_code_gives():
+    file = ROOT / "docs" / "reference.md"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        file.write_text(reference.page())
+    assert file.read_text() == reference.page(), "Run `make snapshots`."
+
+
+def test_help_opens_with_the_four_main_commands_and_places_every_other(root, capsys):
+    run(["--help"])
+    said = capsys.readouterr().out
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", said)
+    assert listed[:4] == ["init", "scan", "why", "review"] and "More:" not in said
+    assert sorted(listed) == sorted(root.commands)

@@ -16,7 +16,7 @@ from trueup.cli.common import AsJson, Cli, ProfilesDir, ProjectDir, Target, app
 from trueup.core.errors import TrueupError, no_room
 from trueup.core.features import parts
 
-# Each registers its commands when imported; --help lists them in this order.
+# Each registers its commands when imported.
 MODULES = (
     *("demo", "init", "doctor", "scan", "why", "coverage", "poll", "declared_checks", "lineage"),
     *("explain", "notes_and_facts", "propose", "decisions", "backups", "ladder", "serve", "worker"),
@@ -49,10 +49,7 @@ def _root(
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and gives its exit status."""
-    for module in MODULES:
-        import_module(f"trueup.cli.{module}")
-    if _command_in(arguments) not in {command.name for command in app.registered_commands}:
-        list(parts("commands"))
+    load_commands(_command_in(arguments))
     # Looked for here too, so that a command line that cannot be parsed is answered in JSON.
     cli = Cli(as_json="--json" in arguments)
     try:
@@ -67,6 +64,14 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         return _fail(cli, _unexpected(cli, error), 3)
     return _fail(cli, "Interrupted.", status) if status == 130 else status
+
+
+def load_commands(wanted: str | None = None) -> None:
+    """The features' are left out if the one wanted is not among them."""
+    for module in MODULES:
+        import_module(f"trueup.cli.{module}")
+    if wanted not in {command.name for command in app.registered_commands}:
+        list(parts("commands"))
 
 
 def _command_in(arguments: Sequence[str]) -> str | None:

@@ -1,6 +1,7 @@
 """What every command shares: the global options, the output and the exit status.
 
-To add a command, write it in a module of this package and name that module in `cli.MODULES`:
+To add a command, write it in a module of this package and name that module in `cli.MODULES`. Its
+place in --help is in `help.py`.
 
     @command()
     def lineage(cli: Cli, asset: Annotated[str, typer.Argument(help="...")]) -> int:
@@ -29,6 +30,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from trueup.cli.help import GroupedHelp
 from trueup.core.text import clean
 
 if TYPE_CHECKING:
@@ -61,10 +63,11 @@ _GLOBAL_OPTIONS = [
 ]
 
 
-def _typer(help: str) -> typer.Typer:
+def _typer(help: str, cls: type[GroupedHelp] | None = None) -> typer.Typer:
     # Help drawn by rich would take longer to import than everything else here.
     return typer.Typer(
         help=help,
+        cls=cls,
         rich_markup_mode=None,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -72,7 +75,7 @@ def _typer(help: str) -> typer.Typer:
     )
 
 
-app = _typer("The on-call engineer for a dbt warehouse.")
+app = _typer("The on-call engineer for a dbt warehouse.", GroupedHelp)
 
 
 def group(name: str, help: str) -> typer.Typer:

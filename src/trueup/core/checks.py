@@ -77,20 +77,35 @@ Label = Annotated[str | bool | int | float, BeforeValidator(_label)]
 
 class DeclaredCheck(Settings):
     asset: Word
+    """What is checked."""
     type: Annotated[CheckType, BeforeValidator(_type)]
+    """How."""
     name: Word | None = None
+    """A unique name, by default `asset.column.type`."""
     column: Word | None = None
+    """The column to check."""
     columns: tuple[Word, ...] = ()
+    """A key of several columns, for `unique`."""
     values: tuple[Label, ...] = ()
+    """For `accepted_values`."""
     min: Bound = None
+    """The least value or row count."""
     max: Bound = None
+    """The greatest."""
     to: Word | None = None
+    """The asset that a `relationship` points to."""
     field: Word | None = None
+    """Its column."""
     max_age_hours: float | None = Field(None, strict=True, gt=0, allow_inf_nan=False)
+    """For `freshness`."""
     sql: Word | None = None
+    """A query whose rows are failures."""
     where: Word | None = None
+    """Checks only the rows that meet this SQL condition."""
     days: int | None = Field(None, strict=True, ge=1, le=3660)
+    """Checks only the last settled days."""
     tolerance: Annotated[int | str, BeforeValidator(_tolerance)] = 0
+    """Failing rows allowed: a number, or a share such as `0.5%`."""
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

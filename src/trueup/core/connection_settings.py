@@ -55,12 +55,18 @@ class DbtJob(Settings):
     """A job that runs dbt. `select`, `full_refresh` and `commit` name its parameters."""
 
     select: Word = "select"
+    """The job's parameter that takes selectors."""
     full_refresh: Word | None = None
+    """Its parameter for a full refresh."""
     commit: Word | None = None
-    models: tuple[Word, ...] = Field(("*",), min_length=1)  # selectors: what it may rebuild
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)  # others, passed as they are
+    """Its parameter for the commit to check out."""
+    models: tuple[Word, ...] = Field(("*",), min_length=1)
+    """Selectors for what it may build."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    """Others, passed as they are."""
     # False: a rerun that the job can do alone makes no backup, so trueup needs no write access.
     save_rows: bool = Field(True, strict=True)
+    """`false` reruns without a backup, so without a write profile or undo."""
 
     def asking(self, select: str, full_refresh: bool, commit: str | None) -> dict[str, JsonValue]:
         """The parameters of one run."""
@@ -72,10 +78,15 @@ class JobSettings(Settings):
     """What cannot be inferred about one job, connector, sync or dashboard."""
 
     reads: tuple[Word, ...] = ()
+    """dbt assets, URIs or `external.` ids that the job reads."""
     writes: tuple[Word, ...] = ()
-    backfill: bool = Field(False, strict=True)  # running a run again replaces what it wrote
-    tasks: tuple[Word, ...] = ()  # those that a backfill runs again
-    day_offset: int | None = Field(None, strict=True, ge=-31, le=31)  # from a run's logical date
+    """Those that it writes."""
+    backfill: bool = Field(False, strict=True)
+    """Whether running a run again replaces what it wrote."""
+    tasks: tuple[Word, ...] = ()
+    """The tasks that a backfill runs, by default all."""
+    day_offset: int | None = Field(None, strict=True, ge=-31, le=31)
+    """The day that a run loads, counted from its logical date."""
     dbt: DbtJob | None = None
 
     @field_validator("dbt", mode="before")
@@ -104,12 +115,19 @@ class Endpoint(Settings):
     """Where an HTTP API is, how to sign in, and how long to wait for it."""
 
     url: Url | None = None
+    """The service's address."""
     username: Word | None = None
+    """The login."""
     password_env: SecretName | None = None
+    """The variable with its password."""
     token_env: SecretName | None = None
+    """The variable with a token."""
     ca_file: Word | None = None
-    timeout: Seconds = 10  # for one request
-    budget: Seconds = 60  # for one poll
+    """A private certificate authority."""
+    timeout: Seconds = 10
+    """Seconds for one request."""
+    budget: Seconds = 60
+    """Seconds for one poll."""
     _project_words: Callable[[], frozenset[str]] = PrivateAttr(default_factory=lambda: frozenset)
 
     def knowing(self, project_words: Callable[[], frozenset[str]]) -> Self:
@@ -124,18 +142,30 @@ class Endpoint(Settings):
 
 class ConnectionSettings(Endpoint):
     type: ConnectionType
-    target: Word | None = None  # the dbt target whose warehouse it serves
+    """The kind of system."""
+    target: Word | None = None
+    """The dbt target that it serves. Required if it runs jobs."""
     poll_every: Seconds | None = None
-    run_timeout: Seconds = 6 * 3600  # for a job that a plan has queued
+    """Seconds between a worker's polls. 60 for Kafka Connect and the dbt platform."""
+    run_timeout: Seconds = 6 * 3600
+    """Seconds that a plan waits for a job."""
     jobs: dict[Word, JobSettings] = Field(default_factory=dict)
     site: Word | None = None
+    """Tableau's site."""
     timezone: TimeZone | None = None
+    """The zone of Hightouch's schedules."""
     dags_dir: Word | None = None
+    """Airflow's DAGs, for a sensor change."""
     dags_python: Word | None = None
+    """A Python that can load them."""
     account: int | None = Field(None, strict=True, ge=1)
+    """The dbt platform's account id."""
     environment: int | None = Field(None, strict=True, ge=1)
+    """Its environment's id."""
     webhook_secret_env: SecretName | None = None
+    """The variable with its webhook's secret."""
     scan_after_runs: bool | None = Field(None, strict=True)
+    """`false` stops the scan after each of its runs."""
 
     @field_validator("jobs")
     @classmethod

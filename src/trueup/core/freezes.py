@@ -21,9 +21,13 @@ class Freeze(Frozen):
     model_config = ConfigDict(extra="forbid", serialize_by_alias=True)
 
     start: str = Field(alias="from")
+    """When the freeze begins."""
     to: str
+    """When it ends."""
     reason: str = ""
+    """Shown when it holds a plan."""
     allow_owners: bool = Field(False, strict=True)
+    """Whether an owner's approval still runs."""
 
     @model_validator(mode="after")
     def _readable(self) -> Self:

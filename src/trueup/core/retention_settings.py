@@ -19,10 +19,17 @@ Days = Annotated[int | None, BeforeValidator(_days)]
 
 
 class RetentionSettings(Settings):
-    undo_days: int = Field(7, ge=1, le=36_500, strict=True)  # a run's backup tables
-    tasks_days: Days = 90  # with their lines
+    undo_days: int = Field(7, ge=1, le=36_500, strict=True)
+    """How long a run's backup is kept, and so can be undone."""
+    tasks_days: Days = 90
+    """How long finished tasks are kept, or `off`."""
     feed_days: Days = 90
+    """Likewise, the feed's events."""
     messages_days: Days = 90
-    deliveries_days: Days = 90  # webhooks and catalog events that were seen
-    chats_days: Days = None  # people wrote them, so they go only if the project says so
+    """Likewise, sent notifications."""
+    deliveries_days: Days = 90
+    """Likewise, the ids of received webhooks."""
+    chats_days: Days = None
+    """Likewise, idle chats, which otherwise stay."""
     metrics_days: Days = 730
+    """Likewise, posted points."""

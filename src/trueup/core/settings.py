@@ -79,15 +79,24 @@ def _cron(text: object) -> object:
 
 class Domain(Settings):
     select: tuple[Word, ...] = Field(("*",), min_length=1)
+    """dbt-style selectors for the domain's assets."""
     owners: tuple[Address, ...] = Field(min_length=1)
+    """The addresses of those who decide."""
     escalate_to: tuple[Address, ...] = ()
+    """Who else hears of escalations."""
     level: int = Field(2, strict=True, ge=0, le=4)
+    """0 manual, 1 observe, 2 propose, 3 act reversibly, 4 autonomous."""
     autonomous: tuple[Annotated[Word, AfterValidator(_fix_class)], ...] = ()
-    max_attempts: int = Field(1, strict=True, ge=1, le=100)  # unasked, for one incident
-    max_runs_per_day: int = Field(3, strict=True, ge=1, le=100)  # unasked, in any 24 hours
+    """The fix classes that levels 3 and 4 run unasked."""
+    max_attempts: int = Field(1, strict=True, ge=1, le=100)
+    """Reruns of one incident before an owner must be asked."""
+    max_runs_per_day: int = Field(3, strict=True, ge=1, le=100)
+    """Unasked runs in any 24 hours."""
     freezes: tuple[Freeze, ...] = ()
     escalate_after_hours: Hours = 2
+    """When an unanswered request is escalated."""
     expire_after_hours: Hours = 24
+    """When it expires."""
 
     def is_owned_by(self, person: str) -> bool:
         return person.casefold() in (owner.casefold() for owner in self.owners)
@@ -95,14 +104,18 @@ class Domain(Settings):
 
 class OidcSettings(Settings):
     issuer: Url
+    """Exactly as the OpenID Connect provider writes it."""
     client_id: Word
+    """The client registered there."""
 
 
 class AccessSettings(Settings):
     """Who may sign in besides the domains' people. An entry is an address or `*@example.com`."""
 
     admins: tuple[Address, ...] = ()
+    """Who may sign in as an admin. `*@example.com` is a whole domain."""
     viewers: tuple[Address, ...] = ()
+    """Who may sign in to look."""
     oidc: OidcSettings | None = None
 
 
@@ -125,15 +138,25 @@ _BILLED: dict[str, dict[str, float]] = {
 
 class ScanSettings(Settings):
     history_days: int = Field(180, strict=True, ge=1, le=36500)
+    """How far back baselines look."""
     query_timeout: Seconds = 120
+    """Seconds for one query."""
     budget: Seconds = 900
+    """Seconds for all of a scan's queries."""
     max_gigabytes: float | None = Field(None, strict=True, gt=0, le=1e9)
+    """What one scan may read, where the engine can tell."""
     daily_gigabytes: Limit = None
-    daily_minutes: Limit = None  # of query time
+    """What a day's scans may read, or `off`. 500 on BigQuery."""
+    daily_minutes: Limit = None
+    """A day's query time, or `off`. 60 on Snowflake and Databricks."""
     dollars_per_tib: Price = None
-    dollars_per_hour: Price = None  # of query time
-    compile_role: Word | None = None  # one that cannot write, where trueup cannot see to that
+    """The price of bytes read. 6.25 on BigQuery."""
+    dollars_per_hour: Price = None
+    """The price of query time."""
+    compile_role: Word | None = None
+    """A role that cannot write, for dbt to compile as."""
     schedule: Annotated[str | None, BeforeValidator(_cron)] = "0 * * * *"
+    """When a worker scans: a cron line, or `off`."""
 
     def on(self, dialect: str) -> "ScanSettings":
         """With the defaults of an engine that bills."""
@@ -151,16 +174,27 @@ class AssetSettings(Settings):
     """Overrides for what trueup would otherwise infer about one asset."""
 
     event_time: Word | None = None
+    """The column that says when a row happened."""
     loaded_at: Word | None = None
+    """The column that says when it arrived."""
     timezone: TimeZone | None = None
+    """The asset's own zone."""
     delay_hours: float | None = Field(None, ge=0, le=24 * 31)
-    open_days: int = Field(0, ge=0, le=36_500)  # younger rows may still be changed
-    keeps_days: int | None = Field(None, ge=1, le=36_500)  # older rows may be deleted
+    """How long after a day its rows may still arrive."""
+    open_days: int = Field(0, ge=0, le=36_500)
+    """For how long a source's rows may still change."""
+    keeps_days: int | None = Field(None, ge=1, le=36_500)
+    """The age at which a source deletes rows on purpose."""
     key: tuple[Word, ...] = ()
+    """The columns that identify a row."""
     direction: Literal["both", "down", "up"] = "both"
+    """Which moves count."""
     sensitive: tuple[Word, ...] = ()
-    current_values: tuple[Word, ...] = ()  # columns in which a repair may give new rows today's
+    """Columns whose values are never shown or stored."""
+    current_values: tuple[Word, ...] = ()
+    """Columns in which a repair may give missing rows today's value."""
     ignore: bool = Field(False, strict=True)
+    """Leaves the asset out of scans."""
 
 
 def _shaped(pattern: str, advice: str) -> AfterValidator:

@@ -10,7 +10,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from trueup.core.errors import InputError, RefusedError, TrueupError, suggest
+from trueup.core.errors import ConfigError, InputError, RefusedError, TrueupError, suggest
 from trueup.operations import all_operations
 from trueup.operations.declare import Served
 from trueup.workspace.workspace import Workspace
@@ -29,10 +29,18 @@ TOOLS = {name: operation for name, operation in all_operations().items() if oper
 
 
 def build(opened: Opener) -> Server[Any]:
-    listed = [_describe(operation) for operation in TOOLS.values()]
+    described = {name: _describe(operation) for name, operation in TOOLS.items()}
+
+    def usable(request: Any) -> list[types.Tool]:
+        with opened(request) as workspace:
+            try:
+                settings = workspace.settings
+            except ConfigError:  # a client drops a server that cannot list, and each call says why
+                settings = workspace.no_settings()
+        return [tool for name, tool in described.items() if TOOLS[name].is_of_use(settings)]
 
     async def list_tools(context: ServerRequestContext[Any], _: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listed)
+        return types.ListToolsResult(tools=await to_thread.run_sync(usable, context.request))
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams

@@ -17,6 +17,7 @@ from trueup.core.access import Scope
 from trueup.core.base import Frozen
 from trueup.core.errors import InputError, suggest
 from trueup.store.records import Record, number_of
+from trueup.workspace.config import Config
 from trueup.workspace.workers import call_worker
 from trueup.workspace.workspace import Workspace, refusals_audited
 
@@ -91,12 +92,16 @@ class Operation(Generic[Result]):
     effect: Effect
     scope: Scope | None  # None where it depends on the arguments, and the handler asks
     tool: bool
+    needs: tuple[str, ...]  # sections of trueup.yml, without one of which it has nothing to do
     needs_warehouse: bool
     audited: bool  # whether a refusal for want of the scope is
     takes: type[Arguments]
     gives: type[BaseModel]
     handler: Callable[..., Result]
     parameters: frozenset[str]
+
+    def is_of_use(self, config: Config) -> bool:
+        return not self.needs or not config.model_fields_set.isdisjoint(self.needs)
 
     def read(self, given: Mapping[str, Any]) -> Arguments:
         spelt = {_SPELLINGS.get(k, k): value for k, value in given.items() if k != "customerId"}
@@ -146,6 +151,7 @@ def operation(
     effect: Effect = "reads",
     *,
     tool: bool = False,
+    needs: tuple[str, ...] = (),
     needs_warehouse: bool = False,
     audited: bool = False,
     scope: Scope | Literal["its own"] | None = None,
@@ -169,6 +175,7 @@ def operation(
             effect=effect,
             scope=None if scope == "its own" else scope or _SCOPES[effect],
             tool=tool,
+            needs=needs,
             needs_warehouse=needs_warehouse,
             audited=audited or effect == "decides",
             takes=given.annotation if given else Arguments,

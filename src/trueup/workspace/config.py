@@ -84,8 +84,10 @@ def _aimed(connection: ConnectionSettings) -> ConnectionSettings:
 
 
 class ArtifactsSettings(Settings):
-    url: Word  # or a folder, or `connections.NAME`
+    url: Word
+    """A URL, a folder or `connections.NAME` with production's dbt artifacts."""
     token_env: SecretName | None = None
+    """The variable with a bearer token."""
 
     @model_validator(mode="before")
     @classmethod
@@ -95,17 +97,27 @@ class ArtifactsSettings(Settings):
 
 class Config(Settings):
     version: Literal[1] = 1
+    """The file's format."""
     timezone: TimeZone = "UTC"
+    """The zone in which days begin and end."""
     domains: dict[Word, Annotated[Domain, AfterValidator(_selectable)]] = Field(min_length=1)
     store: Word | None = Field(None, repr=False)
+    """A PostgreSQL URL. Without it, the store is SQLite in `.trueup/`."""
     holidays: Annotated[str, AfterValidator(_country)] | None = None
+    """A country or region, such as `US` or `AU-VIC`."""
     vars: dict[str, JsonValue] = Field(default_factory=dict)
+    """dbt vars, for every compile and run."""
     artifacts: ArtifactsSettings | None = Field(None, repr=False)
     write_profiles_dir: Word | None = None
-    backup_schema_is_private: bool = Field(False, strict=True)  # where the engine cannot tell
+    """The folder with the profile that may write."""
+    backup_schema_is_private: bool = Field(False, strict=True)
+    """Your word that only trueup's roles can read `trueup_backup`, where the engine cannot tell."""
     keys_dir: Word | None = None
+    """Where the signing key and the trusted keys are."""
     checkpoints_dir: Word | None = None
-    url: Url | None = None  # where people reach the workspace
+    """Where the audit log's signed checkpoints go."""
+    url: Url | None = None
+    """Where people reach the workspace."""
     access: AccessSettings = AccessSettings()
     scan: ScanSettings = ScanSettings()
     assets: dict[Word, AssetSettings] = Field(default_factory=dict)

@@ -110,7 +110,7 @@ def remove_skill(workspace: Workspace, given: OfSkill) -> Skill:
     return skills.remove_skill(workspace, given.name)
 
 
-@operation("POST /incidents/{incident}/specialist", "proposes", tool=True)
+@operation("POST /incidents/{incident}/specialist", "proposes", tool=True, needs=("assistant",))
 def ask_specialist(workspace: Workspace, given: OfIncident) -> Task:
     """Queues a task in which the project's repository model tries to fix an incident.
 

@@ -98,8 +98,11 @@ class Toolbox:
         """Of those that change anything, only the ones whose result waits for an owner."""
         gives = operation.gives
         waits = issubclass(gives, Proposal | Fact) or "proposal" in gives.model_fields
-        has_system = DATAHUB.of(self._home.config) or not operation.name.startswith("datahub_")
-        return operation.tool and bool(has_system) and (operation.effect == "reads" or waits)
+        return (
+            operation.tool
+            and operation.is_of_use(self._home.config)
+            and (operation.effect == "reads" or waits)
+        )
 
     def _opened(self, needs_warehouse: bool) -> Workspace:
         """Afresh for each call, so that no connection or budget is held while the model thinks."""

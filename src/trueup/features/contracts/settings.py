@@ -18,15 +18,20 @@ def _relative(pattern: str) -> str:
 
 class GableSettings(Endpoint):
     url: Url
+    """Gable's API, without `/v0`."""
     token_env: SecretName = "GABLE_API_KEY"
-    lineage_runs: tuple[Word, ...] = ()  # of the producers' code scans
+    """The variable with the key."""
+    lineage_runs: tuple[Word, ...] = ()
+    """Ids of Gable's scans of the producers' code."""
 
 
 class ContractSettings(Settings):
     # Patterns of ODCS files, from the project's folder.
     files: tuple[Annotated[Word, AfterValidator(_relative)], ...] = ()
+    """Patterns of ODCS files."""
     gable: GableSettings | None = None
-    assets: dict[Word, Word] = Field(default_factory=dict)  # dbt's, by a contract's `subject`
+    assets: dict[Word, Word] = Field(default_factory=dict)
+    """The dbt asset for each contract whose table has another name."""
 
 
 CONTRACTS = Section[ContractSettings]("contracts", ContractSettings())

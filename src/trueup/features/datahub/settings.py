@@ -29,9 +29,13 @@ class DataHubScope(Settings):
     """The entities that belong to the project. Each list that is given must match."""
 
     platforms: tuple[Word, ...] = ()
+    """Only these platforms."""
     environments: tuple[Word, ...] = ()
+    """Only these environments."""
     domains: tuple[Word, ...] = ()
-    urns: tuple[Word, ...] = ()  # patterns
+    """Only these domains."""
+    urns: tuple[Word, ...] = ()
+    """Only URNs that fit these patterns."""
 
     def holds(self, urn: str, domains: Iterable[str] | None) -> bool:
         """The one test of scope. `domains` is `Entity.within`; None asks by the URN alone.
@@ -54,14 +58,21 @@ class DataHubScope(Settings):
 
 
 class DataHubSettings(Endpoint):
-    web_url: Url | None = None  # where people reach it, for links
+    web_url: Url | None = None
+    """Where people reach DataHub, for links."""
     scope: DataHubScope = DataHubScope()
     events: Literal["poll", "actions", "off"] = "off"
+    """How its events arrive."""
     topics: tuple[Topic, ...] = ("PlatformEvent_v1", "MetadataChangeLog_Versioned_v1")
+    """The topics to poll."""
     poll_every: Seconds = 60
-    webhook_secret_env: SecretName | None = None  # shared with the Actions plug-in
+    """Seconds between polls."""
+    webhook_secret_env: SecretName | None = None
+    """The variable with the Actions plug-in's secret."""
     writes: tuple[Writable, ...] = ()
-    relay_secret_env: SecretName | None = None  # reached through a relay, in place of `url`
+    """What may be proposed as a write."""
+    relay_secret_env: SecretName | None = None
+    """The variable with a relay's secret, in place of `url`."""
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:

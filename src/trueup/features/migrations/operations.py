@@ -77,7 +77,7 @@ def plan_schema_change(workspace: Workspace, given: Changes) -> ChangePlan:
     return plan_change(workspace, given.asset, given.changes, given.key)
 
 
-@operation("GET /migrations", tool=True)
+@operation("GET /migrations", tool=True, needs=("migrations",))
 def list_migrations(workspace: Workspace) -> Moves:
     """The moves to another warehouse, with each table's wave and its last parity."""
     return Moves(
@@ -85,13 +85,25 @@ def list_migrations(workspace: Workspace) -> Moves:
     )
 
 
-@operation("POST /migrations/{name}/plan", tool=True, needs_warehouse=True, scope="propose")
+@operation(
+    "POST /migrations/{name}/plan",
+    tool=True,
+    needs=("migrations",),
+    needs_warehouse=True,
+    scope="propose",
+)
 def plan_migration(workspace: Workspace, given: OfMove) -> moves.MovePlan:
     """A move's waves, each model's translated SQL, and what cannot be translated."""
     return moves.plan_move(workspace, given.name)
 
 
-@operation("POST /migrations/{name}/check", tool=True, needs_warehouse=True, scope="propose")
+@operation(
+    "POST /migrations/{name}/check",
+    tool=True,
+    needs=("migrations",),
+    needs_warehouse=True,
+    scope="propose",
+)
 def check_migration(
     workspace: Workspace, given: OfTables, progress: Progress = quiet
 ) -> moves.Move:
@@ -99,7 +111,9 @@ def check_migration(
     return moves.check_move(workspace, given.name, given.assets, progress)
 
 
-@operation("POST /migrations/{name}/finish", "proposes", tool=True, audited=True)
+@operation(
+    "POST /migrations/{name}/finish", "proposes", tool=True, needs=("migrations",), audited=True
+)
 def finish_migration(workspace: Workspace, given: OfMove) -> ProposalView:
     """Asks the owners to sign a move off. Refused unless every table has fresh parity."""
     return ProposalView(**dict(moves.finish_move(workspace, given.name)))

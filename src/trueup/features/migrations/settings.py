@@ -9,13 +9,20 @@ from trueup.features.migrations.types import TOLERANCE
 
 
 class MoveSettings(Settings):
-    to: Word  # a target of the same profile
+    to: Word
+    """The target to move to, in the same profile."""
     select: tuple[Word, ...] = Field(("*",), min_length=1)
-    schemas: dict[Word, Word] = {}  # those that have another name there
-    keys: dict[Word, tuple[Word, ...]] = {}  # by asset
-    ignore: tuple[Word, ...] = ()  # columns, such as a load's time
+    """What moves, with all that it reads."""
+    schemas: dict[Word, Word] = {}
+    """New names of schemas, by their old ones."""
+    keys: dict[Word, tuple[Word, ...]] = {}
+    """Key columns, by asset."""
+    ignore: tuple[Word, ...] = ()
+    """Columns left out of parity."""
     tolerance: Annotated[float, Field(ge=0, lt=0.1)] = TOLERANCE
-    fresh_hours: Annotated[float, Field(gt=0)] = 24  # for how long a table's parity counts
+    """The relative difference allowed in floats."""
+    fresh_hours: Annotated[float, Field(gt=0)] = 24
+    """For how long a table's parity counts."""
 
 
 MIGRATIONS = Section[dict[Name, MoveSettings]]("migrations", {})

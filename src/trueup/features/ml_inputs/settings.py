@@ -16,7 +16,9 @@ class Window(Settings):
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
     first: date = Field(alias="from")
+    """The first day of training data."""
     last: date = Field(alias="to")
+    """The last."""
 
     @model_validator(mode="after")
     def _of_a_sound_length(self) -> Self:
@@ -32,7 +34,8 @@ class MlModelSettings(Settings):
     """The same keys may stand in an exposure's `meta`."""
 
     training_window: Window | None = None
-    input_columns: tuple[Word, ...] = ()  # `column` or `table.column`
+    input_columns: tuple[Word, ...] = ()
+    """The model's inputs, each `column` or `table.column`."""
 
 
 ML_MODELS = Section[dict[Word, MlModelSettings]]("ml_models", {})

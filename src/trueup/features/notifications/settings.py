@@ -18,13 +18,21 @@ Host = Annotated[str, _shaped(r"[\w.-]+|[0-9a-f:]+", "must be a host, such as sm
 
 class Email(Settings):
     host: Host
+    """The SMTP server."""
     security: Literal["starttls", "tls", "none"] = "starttls"
+    """How the connection is encrypted."""
     port: int | None = Field(None, strict=True, ge=1, le=65535)
+    """By default 587, 465 or 25, to match."""
     sender: Address = Field(alias="from")
+    """The sender's address."""
     username: Word | None = None
+    """The login."""
     password_env: Variable | None = None
+    """The variable with its password."""
     also_to: tuple[Address, ...] = ()
+    """Addresses that get every message."""
     reached_owners: bool = Field(True, strict=True)
+    """Also writes to the owners of reached exposures."""
 
     @model_validator(mode="after")
     def _has_a_safe_login(self) -> Self:
@@ -41,15 +49,19 @@ class Email(Settings):
 
 class Webhook(Settings):
     url_env: Variable
+    """The variable with the URL."""
 
 
 class SignedWebhook(Webhook):
     secret_env: Variable
+    """The variable with the signing secret."""
 
 
 class PagerDuty(Settings):
     routing_key_env: Variable
+    """The variable with an Events API v2 key."""
     url: Url = "https://events.pagerduty.com"
+    """In the EU, `https://events.eu.pagerduty.com`."""
 
 
 class Channel(Settings):
@@ -59,9 +71,12 @@ class Channel(Settings):
     pagerduty: PagerDuty | None = None
     webhook: SignedWebhook | None = None
     apprise: Webhook | None = None
-    domains: tuple[Word, ...] = ()  # empty for all
-    severity: Severity | None = None  # the least
+    domains: tuple[Word, ...] = ()
+    """Only what concerns these domains."""
+    severity: Severity | None = None
+    """The least that it hears of. `high` for PagerDuty."""
     all_tasks: bool = Field(False, strict=True)
+    """Also tells of every scan."""
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:

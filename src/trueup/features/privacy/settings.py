@@ -7,7 +7,9 @@ from trueup.core.settings import Section, Settings
 
 class PrivacySettings(Settings):
     sample_rows: int = Field(1000, strict=True, ge=20, le=100_000)
-    min_group_size: int = Field(5, strict=True, ge=1, le=1000)  # in a metric's or why's answer
+    """Rows of each table searched for personal data."""
+    min_group_size: int = Field(5, strict=True, ge=1, le=1000)
+    """The fewest rows behind a figure that is shown."""
 
 
 PRIVACY = Section[PrivacySettings]("privacy", PrivacySettings())

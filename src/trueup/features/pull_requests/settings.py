@@ -17,12 +17,19 @@ EventType = Literal["pull_request", "schema_change", "deprecation", "assertion"]
 
 class Authority(Settings):
     capability: Capability = "report"
+    """The most that trueup does unasked."""
     events: tuple[EventType, ...] = get_args(EventType)
-    branches: tuple[Word, ...] = ()  # patterns of base branches; empty for `repository.branch`
-    paths: tuple[Word, ...] = Field(("*",), min_length=1)  # patterns, from the project's folder
-    actors: tuple[Word, ...] = Field(("*",), min_length=1)  # logins, and DataHub's user names
+    """What it answers."""
+    branches: tuple[Word, ...] = ()
+    """Patterns of base branches, by default `repository.branch`."""
+    paths: tuple[Word, ...] = Field(("*",), min_length=1)
+    """Patterns of the files that it reviews and may change."""
+    actors: tuple[Word, ...] = Field(("*",), min_length=1)
+    """Patterns of the logins that it answers."""
     ignore_actors: tuple[Word, ...] = ()
-    forks: bool = Field(False, strict=True)  # whether a fork's code may run in the sandbox
+    """Those that it never answers."""
+    forks: bool = Field(False, strict=True)
+    """Whether a fork's code may run in the sandbox."""
 
 
 Host = Literal["github", "gitlab", "gitea"]
@@ -30,14 +37,23 @@ Host = Literal["github", "gitlab", "gitea"]
 
 class RepositorySettings(Endpoint):
     host: Host
-    name: Word  # owner/name
-    folder: Word | None = None  # of the project in it, where trueup's own copy is no checkout
+    """The kind of git host."""
+    name: Word
+    """`owner/name`."""
+    folder: Word | None = None
+    """The dbt project's folder in it, if trueup has no checkout."""
     branch: Word = "main"
+    """The default branch."""
     app_id: int | None = None
+    """A GitHub App's id, in place of a token."""
     private_key_env: SecretName | None = None
+    """The variable with its key."""
     webhook_secret_env: SecretName | None = None
-    commands: tuple[Word, ...] = ()  # that test a repair; empty for a `dbt build` of its reach
-    fixes: Literal["files", "pull_request"] = "files"  # how an incident's approved fix arrives
+    """The variable with the webhook's secret."""
+    commands: tuple[Word, ...] = ()
+    """Shell commands that test a repair, by default `dbt build`."""
+    fixes: Literal["files", "pull_request"] = "files"
+    """How an approved fix arrives."""
 
     @model_validator(mode="after")
     def _fits_its_host(self) -> Self:

@@ -13,7 +13,7 @@ class Pulls(Page):
     pulls: tuple[PullRecord, ...]
 
 
-@operation("GET /pulls", tool=True)
+@operation("GET /pulls", tool=True, needs=("repository", "datahub"))
 def list_pull_requests(workspace: Workspace, given: Paged, in_full: bool = False) -> Pulls:
     """The pull requests that trueup has reviewed, opened or prepared, newest first."""
     with workspace.store.reading() as tx:
@@ -23,7 +23,7 @@ def list_pull_requests(workspace: Workspace, given: Paged, in_full: bool = False
     return Pulls(pulls=page if in_full else brief, next_cursor=cursor)
 
 
-@operation("GET /pulls/{id}", tool=True)
+@operation("GET /pulls/{id}", tool=True, needs=("repository", "datahub"))
 def get_pull_request(workspace: Workspace, given: ById) -> PullRecord:
     """One, such as PUL-1, with its findings, diff and test report. Its title is its author's."""
     with workspace.store.reading() as tx:
@@ -34,7 +34,7 @@ class Number(Arguments):
     number: int = Field(ge=1, le=10**9, description="As the git host numbers it.")
 
 
-@operation("POST /reviews", "proposes", tool=True)
+@operation("POST /reviews", "proposes", tool=True, needs=("repository",))
 def review_pull_request(workspace: Workspace, given: Number) -> Task:
     """Queues a review, as a webhook would, within the project's authority."""
     return request_review(workspace, given.number)

@@ -15,9 +15,13 @@ class FailOn(Settings):
     """The change of data that fails a review, unless its author has acknowledged it."""
 
     select: tuple[Word, ...] = ("*",)
-    rows: float | None = Field(None, ge=0)  # the share that is added, removed or changed
-    totals: float | None = Field(None, ge=0)  # the share by which a column's sum moves
+    """The models whose changes can fail a review."""
+    rows: float | None = Field(None, ge=0)
+    """The share of rows that may differ."""
+    totals: float | None = Field(None, ge=0)
+    """The share by which a sum may move."""
     not_compared: bool = Field(False, strict=True)
+    """Whether unchecked data fails it too."""
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -37,12 +41,14 @@ class FailOn(Settings):
 class ReviewSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    data: bool = Field(True, strict=True)  # whether a webhook's review runs tests and numbers
+    data: bool = Field(True, strict=True)
+    """Whether a webhook's review runs tests and compares data."""
     fail_on: FailOn = FailOn()
     # By domain: names, or names with the values that each may have.
     required_properties: dict[
         Word, Annotated[dict[Word, tuple[Word, ...]], BeforeValidator(_any_value)]
     ] = {}
+    """By domain, the properties that its models need."""
 
 
 REVIEW = Section[ReviewSettings]("review", ReviewSettings())

@@ -16,7 +16,7 @@ class OfModels(Arguments):
     )
 
 
-@operation("GET /spend", tool=True)
+@operation("GET /spend", tool=True, needs=("spend",))
 def get_spend(workspace: Workspace) -> report.Stored:
     """Warehouse cost by day, model, domain and owner, as last read. Divide by `unit.per`."""
     return report.stored(workspace)
@@ -28,7 +28,7 @@ def measure_spend(workspace: Workspace) -> Report:
     return report.measure(workspace)
 
 
-@operation("POST /spend/savings", "proposes", tool=True, needs_warehouse=True)
+@operation("POST /spend/savings", "proposes", tool=True, needs=("spend",), needs_warehouse=True)
 def propose_savings(workspace: Workspace, given: OfModels, progress: Progress = quiet) -> Savings:
     """Proposes rehearsed diffs that disable unread models, or make full rebuilds incremental.
 

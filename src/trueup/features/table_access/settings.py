@@ -32,12 +32,19 @@ class Policy(Settings):
     """It binds whoever matches `principals`, or belongs to a role that does."""
 
     principals: Selectors = ("*",)
+    """Patterns of those whom the policy binds, with their members."""
     exempt: tuple[Word, ...] = ()
+    """Those whom it does not."""
     no_sensitive: bool = Field(False, strict=True)
+    """Forbids sensitive columns."""
     no_domains: tuple[Word, ...] = ()
-    separate: tuple[Selectors, ...] = ()  # nobody reads from two of these
+    """Forbids these domains."""
+    separate: tuple[Selectors, ...] = ()
+    """Lists of selectors. Nobody may read from two of them."""
     longest: Span | None = None
+    """The longest access, such as `14d`."""
     longest_sensitive: Span | None = None
+    """The same for sensitive columns."""
 
     @model_validator(mode="after")
     def _has_a_rule(self) -> Self:
@@ -54,13 +61,18 @@ class Policy(Settings):
 
 class UnitySettings(Endpoint):
     url: Url
+    """Unity Catalog's address."""
     edition: Literal["databricks", "open_source"] = "databricks"
-    catalog: Word | None = None  # for relations that dbt names without one
+    """Which Unity Catalog it is."""
+    catalog: Word | None = None
+    """For relations that dbt names without one."""
 
 
 class DataAccessSettings(Settings):
     apply: bool = Field(False, strict=True)
+    """Whether trueup runs approved grants itself."""
     longest: Span = "90d"
+    """The longest access that may be asked for."""
     unity_catalog: UnitySettings | None = None
     policies: dict[Word, Policy] = Field(default_factory=dict)
 
