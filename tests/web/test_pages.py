@@ -55,7 +55,7 @@ def test_a_form_needs_its_sessions_token_and_this_sites_origin(shop, served):
                 assert foreign.press("approve", id="PRP-1").status_code == 403
         assert (shop.status("PRP-1"), shop.ids()) == ("pending", BROKEN)
         answer = pages.press("approve", id="PRP-1", back="//elsewhere.example")
-    assert (answer.headers["location"], shop.status("PRP-1")) == ("/?done=approve", "approved")
+    assert (answer.headers["location"], shop.status("PRP-1")) == ("/", "approved")
 
 
 @on_both

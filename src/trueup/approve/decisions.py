@@ -56,6 +56,7 @@ def reject(workspace: Workspace, proposal_id: str, reason: str = "") -> Decision
         with workspace.store.transaction() as tx:
             gate.require_owner(workspace.who, ownership, of_all=False)
             proposal = tx.proposal(seen.id)
+            was_approved = proposal.status != "pending"
             if proposal.status != "running":
                 if tx.execution(proposal.id):
                     raise RefusedError(f"{seen.id} has run. `trueup undo {seen.id}` takes it back.")
@@ -73,8 +74,8 @@ def reject(workspace: Workspace, proposal_id: str, reason: str = "") -> Decision
                     move(tx, task, "cancelled", f"{actor} rejected {seen.id}.", exit_status=1)
             decision = Decision(proposal=proposal, incident=settle_for(tx, proposal), task=at_work)
         if proposal.status == "running" and not at_work:
-            return abandon(workspace, proposal.id, reason)
-        return decision
+            decision = abandon(workspace, proposal.id, reason)
+        return decision.but(was_approved=was_approved)
 
 
 def reconsider(workspace: Workspace, proposal_id: str) -> Decision:

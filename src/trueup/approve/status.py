@@ -19,6 +19,7 @@ class Decision(Frozen):
     incident: Incident | None  # None for a request
     receipt: Receipt | None = None
     task: Task | None = None
+    was_approved: bool = False  # of a rejection, which has then cancelled the plan
 
 
 def look_up(workspace: Workspace, proposal_id: str) -> tuple[Proposal, gate.Ownership]:

@@ -22,6 +22,10 @@ class Note(Frozen):
     by: str
     at: datetime
 
+    @property
+    def name(self) -> str:
+        return self.asset.removeprefix("external.")
+
 
 class FactMetric(Frozen):
     """A metric over the rows of a fact's asset."""

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from trueup.core.features import parts
 from trueup.core.settings import Section
+from trueup.web.messages import Message
 from trueup.web.site import Site
 from trueup.workspace.workspace import Workspace
 
@@ -24,6 +25,8 @@ class Pages:
     navigation: Mapping[str, str] = field(default_factory=dict)  # the link's text
     steward: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # title, and its purpose
     webhooks: Mapping[str, tuple[Section[Any], Receiver]] = field(default_factory=dict)
+    # By the name of an operation: what its answer means to whoever pressed its button.
+    results: Mapping[str, Callable[[Any], Message]] = field(default_factory=dict)
     # By the name of a page that is not its own: more values, given the page's.
     values: Mapping[str, Callable[[Workspace, Mapping[str, Any]], dict[str, Any]]] = field(
         default_factory=dict

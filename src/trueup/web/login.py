@@ -4,7 +4,7 @@ import base64
 import json
 import os
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
@@ -13,7 +13,7 @@ from trueup.core.access import TRUEUP
 from trueup.core.errors import ForbiddenError, InputError
 from trueup.core.settings import OidcSettings
 from trueup.web.rendering import local_path, render, require_csrf
-from trueup.web.site import SESSION, Site, same
+from trueup.web.site import SESSION, Site, cookie_options, same
 from trueup.workspace import sessions
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def to_provider(request: Request, next: str = "/") -> Response:
     url, pending = _provider(site).begin(f"{base}/login/callback")
     packed = base64.urlsafe_b64encode(json.dumps(pending | {"next": next[:500]}).encode()).decode()
     response = RedirectResponse(url, 303)
-    response.set_cookie(_PENDING, packed.rstrip("="), max_age=600, **_cookie(request))
+    response.set_cookie(_PENDING, packed.rstrip("="), max_age=600, **cookie_options(request))
     return response
 
 
@@ -104,14 +104,8 @@ def _form(request: Request, next: str, problem: str = "") -> Response:
 def _signed_in(request: Request, secret: str, next: str) -> Response:
     response = RedirectResponse(local_path(next), 303)
     age = int(sessions.LIFETIME.total_seconds())
-    response.set_cookie(SESSION, secret, max_age=age, **_cookie(request))
+    response.set_cookie(SESSION, secret, max_age=age, **cookie_options(request))
     return response
-
-
-def _cookie(request: Request) -> dict[str, Any]:
-    # Lax, so that a link in a message opens signed in. No GET decides anything.
-    secure = (request.app.state.site.url or str(request.url)).startswith("https:")
-    return {"httponly": True, "samesite": "lax", "secure": secure}
 
 
 def _provider(site: Site) -> "Provider":

@@ -17,6 +17,7 @@ from trueup.core.features import FEATURES
 from trueup.core.markdown import visible
 from trueup.operations import all_operations
 from trueup.receipts import wording
+from trueup.web import forms, messages
 from trueup.web import wording as words
 from trueup.web.feature_pages import feature_pages
 from trueup.web.site import Caller, csrf_token, same
@@ -110,11 +111,31 @@ def error_page(request: Request, status: int, message: str) -> Response:
 
 
 def render(request: Request, template: str, status: int, /, **values: Any) -> Response:
-    shared: dict[str, Any] = {"who": None, "path": request.url.path, "csrf": csrf_token(request)}
-    shared |= {"done": words.DONE.get(request.query_params.get("done", ""))}
-    return HTMLResponse(
-        _templates().get_template(f"{template}.html").render(shared | values), status
-    )
+    query = request.scope["query_string"].decode("latin-1")
+    shared = {
+        "who": None,
+        "path": request.url.path,
+        "here": quote(request.scope["path"]) + f"?{query}" * bool(query),
+        "csrf": csrf_token(request),
+        "result": (message := messages.waiting(request)),
+        "refused": None,
+        "typed": getattr(request.state, "typed", {}),  # shown where no form can hold it
+    }
+
+    def html(**more: Any) -> str:
+        return _templates().get_template(f"{template}.html").render(shared | values | more)
+
+    refusal: forms.Refusal | None = getattr(request.state, "refusal", None)
+    if refusal and status == 200:
+        page, has_form = forms.restore(html(refused=refusal), refusal)
+        if not has_form:
+            page, _ = forms.restore(html(refused=refusal, typed=refusal.form.typed), refusal)
+        refusal.is_shown = True
+        return HTMLResponse(page, refusal.status)
+    response = HTMLResponse(html(), status)
+    if message:
+        response.delete_cookie(messages.COOKIE)
+    return response
 
 
 @cache

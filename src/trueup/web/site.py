@@ -4,6 +4,7 @@ import hmac
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.requests import HTTPConnection
 
@@ -77,6 +78,12 @@ def bearer(request: HTTPConnection) -> str:
 def csrf_token(request: HTTPConnection) -> str:
     """Another site can make a browser send the cookie, but cannot read it to work this out."""
     return hashed(f"csrf {request.cookies.get(SESSION, '')}")
+
+
+def cookie_options(request: HTTPConnection) -> dict[str, Any]:
+    # Lax, so that a link in a message opens signed in. No GET decides anything.
+    secure = (request.app.state.site.url or str(request.url)).startswith("https:")
+    return {"httponly": True, "samesite": "lax", "secure": secure}
 
 
 def same(given: str, expected: str) -> bool:

@@ -18,36 +18,6 @@ from trueup.measure.wording import figure
 from trueup.measure.wording import short as short
 from trueup.workspace.workspace import Workspace
 
-DONE = {
-    "approve": "Your yes is recorded.",
-    "reject": "Rejected.",
-    "check_migration": "Checked just now.",
-    "finish_migration": "The owners are asked to sign it off.",
-    "check_access": "The dry run is below. Nothing was granted.",
-    "request_access": "The request waits for its owners.",
-    "revoke_access": "A worker will revoke it.",
-    "delete_chat": "Deleted.",
-    "save_skill": "Saved. Tick it under a question to attach it.",
-    "remove_skill": "Removed.",
-    "undo": "Your request to undo is recorded.",
-    "accept": "Accepted as the new normal.",
-    "dismiss": "Dismissed.",
-    "reopen": "Reopened. The next scan proposes what to do.",
-    "ack": "Acknowledged.",
-    "decide_fact": "The fact is decided.",
-    "propose_fact": "The fact is proposed.",
-    "add_note": "The hop is noted. Open incidents take it in at the next scan.",
-    "reconsider": "It is offered again, as a new proposal.",
-    "resume": "Resumed. Approved plans may run again.",
-    "revoke_token": "The token is revoked.",
-    "recheck_connections": "Checked just now.",
-    "measure_spend": "Read just now.",
-    "propose_savings": "Drafted. A saving that passed its rehearsal links to its request.",
-    "classify_columns": "Classified just now.",
-    "propose_classifications": "Done. A column that was proposed links to its request.",
-    "check_ml_models": "Measured just now.",
-    "pin_training_window": "Pinned. Open incidents take it in at the next scan.",
-}
 _TONES = {
     "good": "resolved done passed pass succeeded ok promoted verified watching sent live watched",
     "bad": "open failed fail failing error invalid escalation critical high blind",

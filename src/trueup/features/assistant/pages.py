@@ -19,7 +19,9 @@ from trueup.features.assistant.specialist.requests import objection
 from trueup.features.metrics.questions import Answer
 from trueup.receipts.issue import receipts
 from trueup.web.feature_pages import Pages
+from trueup.web.messages import Message
 from trueup.web.rendering import Here
+from trueup.web.results import cancelled, queued
 from trueup.workspace.workers import workers
 from trueup.workspace.workspace import Workspace
 
@@ -116,4 +118,16 @@ def _specialist(workspace: Workspace, page: Mapping[str, Any]) -> dict[str, Any]
     return {"specialist": None if objection(workspace, page["incident"]) else model}
 
 
-PAGES = Pages(router, navigation={"chat": "Chat"}, values={"incident": _specialist})
+PAGES = Pages(
+    router,
+    navigation={"chat": "Chat"},
+    values={"incident": _specialist},
+    results={
+        "ask": lambda chat: Message("", page=f"chat/{chat.id}"),
+        "ask_specialist": queued,
+        "cancel_chat": cancelled,
+        "delete_chat": lambda chat: Message(f"{chat.id} is deleted.", "quiet", page="chat"),
+        "save_skill": lambda s: Message(f"{s.name} is saved. Tick it under a question to use it."),
+        "remove_skill": lambda skill: Message(f"{skill.name} is removed.", "quiet"),
+    },
+)

@@ -2,7 +2,10 @@
 
 from fastapi import APIRouter, Response
 
+from trueup.core.plans import Proposal
+from trueup.features.migrations.moves import Move
 from trueup.web.feature_pages import Pages
+from trueup.web.messages import Message
 from trueup.web.rendering import Here
 
 router = APIRouter()
@@ -13,8 +16,20 @@ def migrations(visit: Here) -> Response:
     return visit.page("migrations", moves=visit.ask("list_migrations").migrations)
 
 
+def _checked(move: Move) -> Message:
+    equal = sum(table.state == "equal" for table in move.tables)
+    text = f"Checked {move.name}. Tables that are equal: {equal} of {len(move.tables)}."
+    return Message(text, "good" if move.ready else "wary")
+
+
+def _asked(request: Proposal) -> Message:
+    text = "The move is not signed off until its owners say yes to this request."
+    return Message(text, "busy", page=f"proposals/{request.id}")
+
+
 PAGES = Pages(
     router,
+    results={"check_migration": _checked, "finish_migration": _asked},
     steward={
         "migrations": ("Migrations", "Moves to another warehouse: waves, parity and sign-off.")
     },

@@ -2,7 +2,10 @@
 
 from fastapi import APIRouter, Response
 
+from trueup.features.privacy.marks import Offered
+from trueup.features.privacy.types import Classified
 from trueup.web.feature_pages import Pages
+from trueup.web.messages import Message
 from trueup.web.rendering import Here
 
 router = APIRouter()
@@ -13,7 +16,23 @@ def privacy(visit: Here) -> Response:
     return visit.page("privacy", found=visit.ask("get_classifications"))
 
 
+def _classified(found: Classified) -> Message:
+    new = sum(one.state == "new" for one in found.columns)
+    counts = f"Columns with personal data: {len(found.columns)}, {new} of them new."
+    text = " ".join((f"Tables sampled: {found.tables}.", counts, *found.notes))
+    return Message(text, "wary" if new or found.notes or not found.tables else "good")
+
+
+def _offered(offered: Offered) -> Message:
+    if not offered.proposals:
+        why = offered.notes or ("Those columns are marked, proposed or rejected already.",)
+        return Message(" ".join(("Nothing was proposed.", *why)), "wary")
+    asked = (f"{one.id} waits for an owner's yes: {one.title}." for one in offered.proposals)
+    return Message(" ".join((*asked, *offered.notes)), "wary" if offered.notes else "busy")
+
+
 PAGES = Pages(
     router,
+    results={"classify_columns": _classified, "propose_classifications": _offered},
     steward={"privacy": ("Privacy", "Which columns hold personal data, and whether dbt says so.")},
 )

@@ -9,6 +9,7 @@ from trueup.features.review.review import Review
 from trueup.features.review.webhook import receive
 from trueup.web.feature_pages import Pages
 from trueup.web.rendering import Here, download
+from trueup.web.results import queued
 
 router = APIRouter()
 
@@ -35,5 +36,8 @@ def pull_diff(visit: Here, id: str) -> Response:
 
 
 PAGES = Pages(
-    router, navigation={"pulls": "Pull requests"}, webhooks={"git": (REPOSITORY, receive)}
+    router,
+    navigation={"pulls": "Pull requests"},
+    webhooks={"git": (REPOSITORY, receive)},
+    results={"review_pull_request": queued},
 )

@@ -2,7 +2,10 @@
 
 from fastapi import APIRouter, Response
 
+from trueup.features.spend.types import Report, Savings
+from trueup.measure.wording import listed
 from trueup.web.feature_pages import Pages
+from trueup.web.messages import Message
 from trueup.web.rendering import Here
 
 router = APIRouter()
@@ -13,8 +16,22 @@ def spend(visit: Here) -> Response:
     return visit.page("spend", found=visit.ask("get_spend"))
 
 
+def _measured(report: Report) -> Message:
+    if report.incidents:
+        return Message(f"Read. Open for a jump in cost: {listed(report.incidents, 5)}.", "wary")
+    return Message(" ".join(("Read.", *report.notes)), "wary" if report.notes else "good")
+
+
+def _drafted(found: Savings) -> Message:
+    if ids := [saving.proposal for saving in found.savings if saving.proposal]:
+        return Message(f"Waiting for an owner's yes: {listed(ids, 5)}.", "busy")
+    why = "Each model below says why." if found.savings else "No model offers one."
+    return Message(" ".join(("No saving was proposed.", why, *found.notes)), "wary")
+
+
 PAGES = Pages(
     router,
+    results={"measure_spend": _measured, "propose_savings": _drafted},
     steward={
         "spend": ("Spend", "Warehouse cost by model, domain and owner, its jumps, and savings.")
     },

@@ -2,7 +2,11 @@
 
 from fastapi import APIRouter, Response
 
+from trueup.core.plans import Proposal
+from trueup.core.tasks import Task
+from trueup.features.table_access.requests import AccessCheck
 from trueup.web.feature_pages import Pages
+from trueup.web.messages import Message
 from trueup.web.rendering import Here
 
 router = APIRouter()
@@ -14,6 +18,24 @@ def access(visit: Here) -> Response:
     return visit.page("steward_access", found=visit.ask("list_access", max_age=15))
 
 
+def _tried(check: AccessCheck) -> Message:
+    text = "The dry run is below. Nothing was granted."
+    if check.conflicts:
+        return Message(f"{text} The request would break a policy.", "wary")
+    return Message(text, "quiet")
+
+
+def _asked(request: Proposal) -> Message:
+    waits = "waits for its owners" if request.status == "pending" else "is approved already"
+    return Message(f"{request.id} {waits}. Nothing is granted yet.", "busy")
+
+
+def _revoking(task: Task) -> Message:
+    return Message(f"The access has not ended yet. {task.id} is to revoke it.", "busy")
+
+
 PAGES = Pages(
-    router, steward={"access": ("Data access", "Who may read which tables, and until when.")}
+    router,
+    steward={"access": ("Data access", "Who may read which tables, and until when.")},
+    results={"check_access": _tried, "request_access": _asked, "revoke_access": _revoking},
 )

@@ -7,10 +7,14 @@
   let timer = null;
   let touched = 0;
   let leaving = false;
+  const message = document.getElementById("message");
+  // A refused form is answered at the address that it posted to, and a reload must not post again.
+  if (message?.dataset.page) history.replaceState(null, "", message.dataset.page);
+  const textOf = (part) => [...part.children].map((one) => (one.id === "message" ? "" : one.textContent)).join("");
 
   // Nothing may move under somebody who is deciding or typing.
   const isBusy = () =>
-    main.querySelector(".confirm[open]") ||
+    main.querySelector(".confirm[open], #refused, #message dl") ||
     main.querySelector("input:focus, select:focus, textarea:focus") ||
     [...main.querySelectorAll("input, textarea")].some((one) => one.value !== one.defaultValue);
 
@@ -31,13 +35,15 @@
   async function refresh() {
     timer = null;
     if (Date.now() - touched < 800) return later();
-    const answer = await fetch(location.href).catch(() => null);
+    const answer = await fetch(location.href, { headers: { "Trueup-Refresh": "1" } }).catch(() => null);
     if (answer?.redirected) return location.reload();
     if (!answer?.ok || leaving) return;
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     const fresh = page.querySelector("main");
+    const isSame = textOf(fresh) === textOf(main);
+    if (!isSame && !message?.dataset.page) message?.remove(); // it told of the page as it was
     if (main.querySelector("[data-live]")) return patch(fresh);
-    if (fresh.textContent === main.textContent) return;
+    if (isSame) return;
     const stale = document.querySelector("#stale p");
     stale.hidden = !isBusy();
     if (!stale.hidden) return;
@@ -69,9 +75,9 @@
     if (follows) log.scrollTop = log.scrollHeight;
   }
 
-  function hear(base, message) {
-    cursors[base] = message.lastEventId;
-    const event = JSON.parse(message.data);
+  function hear(base, sent) {
+    cursors[base] = sent.lastEventId;
+    const event = JSON.parse(sent.data);
     const log = main.querySelector(".log");
     if (!LINES.includes(event.kind)) later();
     else if (log?.dataset.task === event.subject) append(log, event);
@@ -83,7 +89,7 @@
     const bases = document.hidden ? [] : Object.keys(cursors).slice(0, 4);
     sources = bases.map((base) => {
       const source = new EventSource(`${base}/events?after=${cursors[base]}`);
-      source.onmessage = (message) => message.data && hear(base, message);
+      source.onmessage = (sent) => sent.data && hear(base, sent);
       source.onerror = () => source.readyState === EventSource.CLOSED && setTimeout(connect, 5000);
       return source;
     });
