@@ -45,11 +45,11 @@ def test_an_approval_becomes_a_task_and_then_a_receipt(shop, trueup, api):
 
 
 def test_the_manual_names_every_route_and_tool():
-    docs = Path(__file__).parents[2] / "docs"
-    routes, tools = (docs / "api.md").read_text(), (docs / "mcp.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    routes, tools = page.split("\n## MCP\n")
     for one in all_operations().values():
         assert re.search(rf"[` ]{re.escape(one.path)}`", routes), one.path
-        assert (f"| `{one.name}` |" in tools) == one.tool
+        assert (f"`{one.name}`" in tools) == one.tool, one.name
 
 
 def test_the_published_catalog_is_traced_without_what_compiling_put_in(home, api):

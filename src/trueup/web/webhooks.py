@@ -26,7 +26,7 @@ def router(site: Site) -> APIRouter:
                 settings = workspace.config.connections.get(sender)
                 if settings and settings.webhook_secret_env:
                     return queue_poll(workspace, sender, ended_run(sender, settings, headers, body))
-        raise NotFoundError("No webhook is at this address. See docs/pull-requests.md.")
+        raise NotFoundError("No webhook is at this address. See docs/review.md.")
 
     @routes.post("/{project}/{sender}")
     async def hook(request: Request, project: str, sender: str) -> Response:

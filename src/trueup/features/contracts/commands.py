@@ -34,5 +34,5 @@ def contracts(
             cli.section(label, lines, 11)
     if not found.contracts:
         which = f" covers {asset}" if asset else " was found"
-        cli.say(f"No contract{which}. docs/contracts.md shows how to add them.")
+        cli.say(f"No contract{which}. docs/governance.md shows how to add them.")
     cli.notes(found.notes)

@@ -12,9 +12,7 @@ from trueup.workspace.workspace import Workspace
 def open_datahub(workspace: Workspace) -> DataHub:
     """The caller closes it, as with `contextlib.closing`."""
     if not (settings := DATAHUB.of(workspace.settings)):
-        raise InputError(
-            "trueup.yml has no `datahub`. docs/connectors/datahub.md shows how to add it."
-        )
+        raise InputError("trueup.yml has no `datahub`. docs/catalog.md shows how to add it.")
     file = settings.ca_file and str(workspace.folder / Path(settings.ca_file).expanduser())
     relayed = address(workspace) if settings.relay_secret_env else ()
     return DataHub(settings.but(ca_file=file), *relayed)

@@ -178,5 +178,5 @@ def _assets_of(workspace: Workspace, urn: str) -> tuple[str, ...] | None:
 
 def _settings(workspace: Workspace) -> DataHubSettings:
     if not (settings := DATAHUB.of(workspace.config)):
-        raise ConfigError("trueup.yml has no `datahub`. See docs/connectors/datahub.md.")
+        raise ConfigError("trueup.yml has no `datahub`. See docs/catalog.md.")
     return settings

@@ -227,6 +227,6 @@ def _tables(workspace: Workspace, name: str) -> dict[str, int]:
 def _settings(workspace: Workspace, name: str) -> MoveSettings:
     known = MIGRATIONS.of(workspace.config)
     if name not in known:
-        hint = suggest(name, known) or " docs/migrations.md shows how to add one."
+        hint = suggest(name, known) or " docs/stewardship.md shows how to add one."
         raise NotFoundError(f"trueup.yml has no migration {name[:80]!r}.{hint}")
     return known[name]

@@ -28,7 +28,7 @@ class Checkout:
 
 def repository_of(workspace: Workspace) -> RepositorySettings:
     if not (repository := REPOSITORY.of(workspace.settings)):
-        raise ConfigError("trueup.yml names no `repository`. See docs/pull-requests.md.")
+        raise ConfigError("trueup.yml names no `repository`. See docs/review.md.")
     return repository
 
 

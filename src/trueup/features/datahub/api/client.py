@@ -10,9 +10,9 @@ from trueup.connectors.http import Api, ApiError
 from trueup.core.errors import UnavailableError
 from trueup.features.datahub.settings import DataHubSettings
 
-_RIGHTS = "Check its token, and the privileges in docs/connectors/datahub.md."
+_RIGHTS = "Check its token, and the privileges in docs/catalog.md."
 _STEPS = {
-    400: "Check its version against docs/connectors/datahub.md.",
+    400: "Check its version against docs/connectors.md.",
     401: _RIGHTS,
     403: _RIGHTS,
     404: "Check that the entity exists.",

@@ -146,7 +146,7 @@ class HostClient(ABC):
             why = f" ({self.api.safe(said, 200)})" if said else ""
             raise HostRefusedError(
                 f"{self.title} answered {error.status} to {method} {path}{why}. Check `repository` "
-                "in trueup.yml, and the rights in docs/connectors/git-hosts.md.",
+                "in trueup.yml, and the rights in docs/review.md.",
                 error.status,
             ) from None
 
