@@ -70,6 +70,11 @@ def warehouse(profile):
         yield warehouse
 
 
+def test_an_infinite_time_comes_back_as_an_end_of_the_calendar(warehouse):
+    [row] = warehouse.rows("select date '-infinity', timestamp 'infinity', timestamptz 'infinity'")
+    assert [one.year for one in row] == [1, 9999, 9999]
+
+
 def test_rows_come_back_with_percent_signs_and_zones(warehouse):
     sql = """-- a comment
         select id % 2, '%s', timestamptz '2026-01-01 02:00+02' at time zone 'UTC',

@@ -24,6 +24,7 @@ from trueup.connectors.warehouses.metered import (
     require_no_effects,
     require_query,
 )
+from trueup.connectors.warehouses.postgres.endless_times import ADAPTERS
 from trueup.connectors.warehouses.postgres.states import STATES
 from trueup.connectors.warehouses.writer import BaseWriter, await_idle
 from trueup.core.assets import Column, Load, Partitions, Relation, TableState
@@ -358,6 +359,7 @@ def connect(profile: Profile) -> Connection:
             application_name=_APPLICATION,
             client_encoding="utf8",
             prepare_threshold=None,
+            context=ADAPTERS,
         )
     except psycopg.Error as error:
         reason = profile.safe(error).splitlines()[0]
