@@ -141,7 +141,7 @@ def test_peoples_text_stays_text(here):
 
 
 def test_the_manuals_recipe_verifies_with_cryptography_alone(exports):
-    manual = (Path(__file__).parents[2] / "docs/receipts.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/safety.md").read_text("utf-8")
     recipe = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     assert "trueup" not in recipe and "securesystemslib" not in recipe
     Path("key.pem").rename("public.pem")
