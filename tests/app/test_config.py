@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from trueup.core.settings import AssetSettings, Domain, ScanSettings
 from trueup.workspace.config import Config, load_config
 
 BASE = "version: 1\ndomains:\n  default:\n    owners: [a@example.com]\n"
-MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def load(folder, text):
@@ -59,7 +60,8 @@ def test_a_missing_file_points_to_init(tmp_path):
 
 
 def test_the_manual_names_every_setting_and_its_example_loads(tmp_path):
-    manual = MANUAL.read_text()
+    named = re.findall(r"`(\w+)(?:\[]|\.NAME)?`", (DOCS / "reference.md").read_text())
     for section in (Config, Domain, ScanSettings, AssetSettings):
-        assert [name for name in section.model_fields if f"`{name}`" not in manual] == []
-    assert load(tmp_path, manual.split("```yaml")[1].split("```")[0]).assets
+        assert [name for name in section.model_fields if name not in named] == []
+    example = (DOCS / "concepts.md").read_text().split("```yaml")[1].split("```")[0]
+    assert load(tmp_path, example).assets
