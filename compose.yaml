@@ -1,4 +1,4 @@
-# A server, a worker and their store. docs/deploy.md has the steps.
+# A server, a worker and their store. docs/operations.md has the steps.
 x-trueup: &trueup
   # No `image`: two services that build one tag at once can fail with "already exists".
   build:

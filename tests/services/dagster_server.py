@@ -16,7 +16,7 @@ from services.processes import started
 
 JOBS = Path(__file__).parents[1] / "stack" / "jobs"
 LOCATIONS = {"loads": "dagster_jobs.py", "shop": "dagster_models.py"}
-# As docs/connectors/dagster.md advises: a twin waits for as long as the first run lasts.
+# As docs/connectors.md advises: a twin waits for as long as the first run lasts.
 ONE_A_KEY = {"key": "trueup/key", "value": {"applyLimitPerUniqueValue": True}, "limit": 1}
 INSTANCE = {
     "telemetry": {"enabled": False},

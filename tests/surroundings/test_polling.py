@@ -149,11 +149,8 @@ def test_a_mistaken_connection_is_refused_without_its_secret(shop, trueup, given
 
 
 def test_the_examples_in_the_manual_are_valid():
-    docs = Path(__file__).parents[2] / "docs"
-    pages = [docs / "connectors.md", *docs.glob("connectors/*.md")]
-    found = re.findall(
-        r"```yaml\n(connections:.*?)```", "".join(p.read_text() for p in pages), re.S
-    )
+    page = Path(__file__).parents[2] / "docs" / "connectors.md"
+    found = re.findall(r"```yaml\n(connections:.*?)```", page.read_text(), re.S)
     domains = {"domains": {"all": {"owners": [OWNER]}}}
     loaded = [Config.model_validate(YAML(typ="safe").load(text) | domains) for text in found]
     types = {one.type for config in loaded for one in config.connections.values()}
