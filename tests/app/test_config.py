@@ -60,7 +60,9 @@ def test_a_missing_file_points_to_init(tmp_path):
 
 
 def test_the_manual_names_every_setting_and_its_example_loads(tmp_path):
-    named = re.findall(r"`(\w+)(?:\[]|\.NAME)?`", (DOCS / "reference.md").read_text())
+    named = re.findall(
+        r"`(?:domains\.NAME\.)?(\w+)(?:\[]|\.NAME)?`", (DOCS / "reference.md").read_text()
+    )
     for section in (Config, Domain, ScanSettings, AssetSettings):
         assert [name for name in section.model_fields if name not in named] == []
     example = (DOCS / "concepts.md").read_text().split("```yaml")[1].split("```")[0]
