@@ -146,5 +146,7 @@ def facts(field):
 
 def choices(kind):
     if get_origin(kind) is Literal:
-        return [one for one in get_args(kind) if isinstance(one, str)]
+        return sorted(
+            one for one in get_args(kind) if isinstance(one, str)
+        )  # `typing` keeps no order
     return [one for inner in get_args(kind) for one in choices(inner)]

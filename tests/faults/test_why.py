@@ -219,6 +219,11 @@ def test_a_sensitive_sum_is_given_only_over_enough_rows(shop):
         ask(shop, asset=ORDERS, column="amount")
 
 
+def test_an_old_copy_is_asked_about_its_last_whole_day(shop):
+    answer = ask(shop, **REVENUE, on=None, as_of=None)
+    assert (answer.verdict, answer.observed) == ("usual", ask(shop, **REVENUE).observed)
+
+
 def test_a_longer_period_is_no_move(shop):
     answer = ask(shop, on="2026-05-04..2026-05-17", against="2026-04-20..2026-04-26", **REVENUE)
     assert (answer.verdict, answer.slices) == ("usual", ())

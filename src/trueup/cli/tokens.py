@@ -14,7 +14,7 @@ def create(
     cli: Cli,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="What it is for.")],
     role: Annotated[
-        Literal["viewer", "agent", "owner", "admin"] | None,
+        Literal["viewer", "owner", "admin", "agent"] | None,
         typer.Option(help="Default: owner. An agent's token can never approve."),
     ] = None,
     person: Annotated[

@@ -24,6 +24,7 @@ from trueup.diagnose.why.sizes import wrong_sizes
 from trueup.diagnose.why.stored import changed_dimension, stale_models
 from trueup.graph.tracing import Flow, Ref
 from trueup.graph.trees import ref
+from trueup.measure.arrival import resting_clock
 from trueup.measure.dated import Dated, dated
 from trueup.measure.failures import MEASURE_ERRORS, describe_error
 from trueup.measure.findings import Code
@@ -103,6 +104,8 @@ def _last_day(lab: Lab, table: Dated) -> Period:
     day, last = lab.today - DAY, table_of(lab, table.via.parent if table.via else table.asset).last
     if last and last < lab.options.now - WATCH:  # a sample or a restored copy
         day = lab.day_of(last)
+        if end := resting_clock(lab, table.asset):  # it may have been taken within a day
+            day = min(day, lab.day_of(end) - DAY)
     return Period(day, day)
 
 
