@@ -22,6 +22,7 @@ import httpx
 from trueup.approve.incidents import incidents
 from trueup.catalog.coverage.report import coverage, record_coverage
 from trueup.catalog.coverage.types import BlindSpot, summary_of
+from trueup.catalog.health import record_scan
 from trueup.catalog.monitor_readings import last_readings, record_readings
 from trueup.catalog.table_stats import last_measured
 from trueup.connectors.dbt.project import Compiled
@@ -101,7 +102,8 @@ def fill(big, real, played):
     with big.store.transaction() as tx:
         record_readings(tx, target, dict.fromkeys(ids, reading))
         finals = [id for id in ids if not graph.children(id)]
-        record_coverage(tx, target, widened(coverage(real, None, 500), finals))
+        record_coverage(tx, target, covered := widened(coverage(real, None, 500), finals))
+        record_scan(tx, target, datetime.now(UTC), covered.summary, 0)
         for id in ids:
             tx.remember("measured", id, measured)
         for n in range(INCIDENTS):
@@ -140,6 +142,7 @@ def time_pages(client):
             f"/p/big/incidents/INC-{chance.randint(INCIDENTS - 2 * OPEN, INCIDENTS)}"
         ),
         "search": lambda: f"/p/big/catalog?q=payments+{chance.randint(1, 99)}",
+        "search, misspelt": lambda: f"/p/big/catalog?q=paymnets+{chance.randint(1, 99)}",
         "asset": lambda: f"/p/big/catalog/table_{chance.randrange(ASSETS)}",
         "coverage": lambda: "/p/big/coverage",
         "tasks": lambda: f"/p/big/tasks?cursor={chance.randint(50, INCIDENTS)}",

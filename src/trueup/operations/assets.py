@@ -25,15 +25,17 @@ class Query(Paged):
 class Hits(Page):
     assets: tuple[Hit, ...]
     total: int
+    corrected: str | None = None  # what was searched for in place of a misspelt query
 
 
 @operation("GET /assets", tool=True)
 def search_catalog(workspace: Workspace, given: Query) -> Hits:
-    """Finds assets by name, column, description, owner or tag."""
+    """Finds assets by name, column, description, owner, tag, note or fact. Forgives a typo."""
     start = given.cursor or 0
-    hits, total = search(workspace, given.query, given.kind, start, given.limit)
+    hits, total, corrected = search(workspace, given.query, given.kind, start, given.limit)
     end = start + given.limit
-    return Hits(assets=tuple(hits), total=total, next_cursor=end if end < total else None)
+    cursor = end if end < total else None
+    return Hits(assets=tuple(hits), total=total, corrected=corrected, next_cursor=cursor)
 
 
 @operation("GET /assets/{asset}", tool=True)

@@ -9,6 +9,7 @@ from trueup.approve.incidents import IncidentView, view
 from trueup.catalog.coverage.report import record_coverage
 from trueup.catalog.coverage.tracing import Tracing
 from trueup.catalog.coverage.types import Summary
+from trueup.catalog.health import record_scan
 from trueup.catalog.monitor_readings import record_readings, take_readings
 from trueup.catalog.table_stats import keep_measured
 from trueup.connectors.warehouses.metered import limit_in
@@ -249,6 +250,7 @@ class _Scan:
             forget_silent(tx)
             record_readings(tx, target, readings)
             record_coverage(tx, target, coverage)
+            record_scan(tx, target, lab.options.now, coverage.summary, len(self.unreadable))
             saved = [save_update(workspace, tx, update, self.code) for update in outcome.updates]
             for part in self.parts:
                 part.record(tx, saved, publishes)

@@ -107,7 +107,9 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
         )
         return {row[0]: row[1] for row in self._run(query)}
 
-    def counts(self, of: Literal["incidents", "proposals", "tasks", "notices"]) -> dict[str, int]:
+    def counts(
+        self, of: Literal["incidents", "proposals", "tasks", "notices", "facts"]
+    ) -> dict[str, int]:
         """By status."""
         columns = tables.metadata.tables[f"trueup_{of}"].c
         query = select(columns.status, func.count()).where(columns.project == self.project)

@@ -21,6 +21,7 @@ Receiver = Callable[[Workspace, Mapping[str, str], bytes], BaseModel]
 class Pages:
     router: APIRouter = field(default_factory=APIRouter)
     api: Callable[[Site], APIRouter] | None = None  # routes that are neither pages nor operations
+    set_up: Callable[[Workspace], object] = lambda _: False  # until true, its link is no tab
     # Each of these is keyed by the last part of an address.
     navigation: Mapping[str, str] = field(default_factory=dict)  # the link's text
     steward: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # title, and its purpose

@@ -1,11 +1,12 @@
 """Which assets a page draws, and what it says in each box."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from trueup.catalog.blast_radius import as_affected
 from trueup.core.errors import UnavailableError
-from trueup.core.incidents import Incident
+from trueup.core.incidents import Affected, Incident
 from trueup.graph.graph import Graph
 from trueup.web import wording
 from trueup.web.drawing import Drawing, layered
@@ -51,6 +52,26 @@ def neighbours(graph: Graph, id: str) -> Picture:
     ]
     near = dict.fromkeys((id, *above[: MOST // 2], *below, *above, *further))
     return _picture(graph, near, {id: "focus"})
+
+
+@dataclass(frozen=True)
+class Reach:
+    tables: list[str]
+    readers: list[tuple[Affected, list[str]]]  # each with those of the reached assets that it reads
+
+
+def reach(graph: Graph, id: str, below: Sequence[str]) -> Reach:
+    """Readers are all that is no table: dashboards, syncs and the like. Deadlines come first."""
+    reached, assets = {id, *below}, [graph[one] for one in below]
+    readers = [
+        (as_affected(asset), [parent for parent in asset.parents if parent in reached])
+        for asset in assets
+        if not asset.is_table
+    ]
+    return Reach(
+        tables=[asset.id for asset in assets if asset.is_table],
+        readers=sorted(readers, key=lambda reader: not reader[0].deadline),
+    )
 
 
 def _picture(graph: Graph, wanted: Iterable[str], roles: dict[str, str]) -> Picture:

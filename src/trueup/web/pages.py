@@ -16,8 +16,9 @@ from trueup.receipts.export import export
 from trueup.receipts.issue import receipts
 from trueup.web import drawing, graphs, wording
 from trueup.web.feature_pages import feature_pages
+from trueup.web.overview import overview
 from trueup.web.rendering import Here, SignInError, base_of, download, visit_to
-from trueup.workspace.published_catalog import stamp_of
+from trueup.workspace.published_catalog import has_catalog, stamp_of
 from trueup.workspace.workers import workers
 
 router = APIRouter()
@@ -47,7 +48,8 @@ def inbox(request: Request, everyone: bool = False) -> Response:
         more=max(len(items) - _LISTED, 0),
         others=others,
         everyone=everyone,
-        states=[(v.project, stamp_of(v.workspace), bool(workers(v.workspace))) for v in visits],
+        overviews=[overview(visit) for visit in visits],
+        halt=None,  # it shows every project's
         streams={base_of(visit.project): visit.cursor for visit in visits},
     )
 
@@ -103,6 +105,8 @@ def diff(visit: Here, id: str) -> Response:
 
 @router.get("/p/{project}/catalog")
 def catalog(visit: Here, q: str = "", kind: str = "", cursor: int | None = None) -> Response:
+    if not has_catalog(visit.workspace):
+        return visit.page("unscanned", title="Catalog")
     found = visit.ask("search_catalog", query=q, kind=kind, cursor=cursor, limit=50)
     return visit.page("catalog", found=found, q=q, kind=kind, stamp=stamp_of(visit.workspace))
 
@@ -110,9 +114,10 @@ def catalog(visit: Here, q: str = "", kind: str = "", cursor: int | None = None)
 @router.get("/p/{project}/catalog/{asset:path}")
 def asset(visit: Here, asset: str, column: str = "") -> Response:
     found = visit.ask("explain_table", asset=asset, limit=500)
-    traced = None
-    if column:
-        traced = visit.ask("trace_cross_platform_lineage", asset=found.asset, column=column)
+    graph, traced = visit.workspace.published.graph, None
+    if column:  # uncut, since dashboards and syncs come last
+        asked = {"asset": found.asset, "column": column, "limit": 10_000}
+        traced = visit.ask("trace_cross_platform_lineage", **asked)
     return visit.page(
         "asset",
         asset=found,
@@ -120,11 +125,15 @@ def asset(visit: Here, asset: str, column: str = "") -> Response:
         picture=graphs.neighbours(joined(visit.workspace.graph), found.asset),
         facts=visit.ask("list_facts", asset=found.asset).facts,
         traced=traced,
+        reach=graphs.reach(graph, found.asset, graph.descendants(found.asset)),
+        column_reach=traced and graphs.reach(graph, found.asset, traced.downstream),
     )
 
 
 @router.get("/p/{project}/coverage")
 def coverage(visit: Here, asset: str = "") -> Response:
+    if not has_catalog(visit.workspace):
+        return visit.page("unscanned", title="Coverage")
     found = visit.ask("get_coverage", asset=asset, limit=500)
     return visit.page("coverage", found=found, asset=asset)
 
@@ -235,6 +244,7 @@ def connections(visit: Here) -> Response:
         "connections",
         # The Tasks page has the workers as they are now.
         connections=[c for c in visit.ask("list_connections").connections if c.name != "workers"],
+        has_worker=bool(workers(visit.workspace)),
     )
 
 

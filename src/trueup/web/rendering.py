@@ -20,10 +20,9 @@ from trueup.receipts import wording
 from trueup.web import forms, messages
 from trueup.web import wording as words
 from trueup.web.feature_pages import feature_pages
+from trueup.web.navigation import navigation
 from trueup.web.site import Caller, csrf_token, same
 from trueup.workspace.workspace import Workspace
-
-_AFTER_THE_FEATURES = ("steward", "tasks", "receipts", "audit", "domains", "connections")
 
 
 class SignInError(Exception):
@@ -51,6 +50,7 @@ class Visit:
             "base": base_of(self.project),
             "who": self.workspace.who,
             "halt": halt,
+            "navigation": navigation(self.workspace),
             "as_of": self.workspace.as_of,
             "streams": {base_of(self.project): self.cursor},
             "clock": words.Clock.of(self.workspace),
@@ -154,13 +154,6 @@ def _templates() -> Environment:
     version = sha256(b"".join(f.read_bytes() for f in sorted(static.iterdir(), key=str)))
     templates.globals |= {"words": words, "signed": wording, "base_of": base_of}
     templates.filters |= {"capfirst": words.capfirst, "ticked": words.ticked}
-    templates.globals["navigation"] = {
-        "incidents": "Incidents",
-        "catalog": "Catalog",
-        "coverage": "Coverage",
-        **{name: text for pages in feature_pages() for name, text in pages.navigation.items()},
-        **{name: name.title() for name in _AFTER_THE_FEATURES},
-    }
     templates.globals["version"] = version.hexdigest()[:10]
     templates.filters["part"] = lambda text: quote(text, safe="")
     return templates

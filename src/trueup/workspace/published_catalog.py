@@ -94,6 +94,11 @@ def outside_stamp(workspace: Workspace) -> object:
         return tx.notes(), hops_stamp(tx), config.connections, added
 
 
+def has_catalog(workspace: Workspace) -> bool:
+    """Or a worker, from which `published` would get one."""
+    return bool(stamp_of(workspace) or workers(workspace))
+
+
 def published(workspace: Workspace) -> Catalog:
     if not (stamp := stamp_of(workspace)) and workers(workspace):
         call_worker(workspace, "refresh_catalog", {})

@@ -120,6 +120,7 @@ def _specialist(workspace: Workspace, page: Mapping[str, Any]) -> dict[str, Any]
 
 PAGES = Pages(
     router,
+    set_up=lambda workspace: ASSISTANT.of(workspace.config).conversation,
     navigation={"chat": "Chat"},
     values={"incident": _specialist},
     results={

@@ -10,6 +10,7 @@ from trueup.features.review.webhook import receive
 from trueup.web.feature_pages import Pages
 from trueup.web.rendering import Here, download
 from trueup.web.results import queued
+from trueup.workspace.workspace import Workspace
 
 router = APIRouter()
 
@@ -35,8 +36,14 @@ def pull_diff(visit: Here, id: str) -> Response:
     return download(record.diff, f"{record.id}.patch")
 
 
+def _set_up(workspace: Workspace) -> bool:
+    with workspace.store.reading() as tx:
+        return bool(REPOSITORY.of(workspace.config) or tx.pulls(last=1))
+
+
 PAGES = Pages(
     router,
+    set_up=_set_up,
     navigation={"pulls": "Pull requests"},
     webhooks={"git": (REPOSITORY, receive)},
     results={"review_pull_request": queued},

@@ -29,6 +29,9 @@ def settings_of(workspace: Workspace) -> SpendSettings:
     return SPEND.of(workspace.config) or SpendSettings()
 
 
+ENGINES = ("snowflake", "bigquery", "postgres", "trino")  # those with a history to read
+
+
 def open_history(workspace: Workspace, warehouse: Warehouse) -> History:
     given = warehouse, settings_of(workspace), workspace.config.timezone
     match warehouse.dialect:

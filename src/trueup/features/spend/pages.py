@@ -2,18 +2,30 @@
 
 from fastapi import APIRouter, Response
 
+from trueup.features.spend.ledger import ENGINES
+from trueup.features.spend.settings import SPEND
 from trueup.features.spend.types import Report, Savings
 from trueup.measure.wording import listed
 from trueup.web.feature_pages import Pages
 from trueup.web.messages import Message
 from trueup.web.rendering import Here
+from trueup.workspace.published_catalog import stamp_of
+from trueup.workspace.workers import workers
 
 router = APIRouter()
 
 
 @router.get("/p/{project}/steward/spend")
 def spend(visit: Here) -> Response:
-    return visit.page("spend", found=visit.ask("get_spend"))
+    workspace = visit.workspace
+    dialect = workspace.published.dialect if stamp_of(workspace) else None
+    return visit.page(
+        "spend",
+        found=visit.ask("get_spend"),
+        configured=SPEND.of(workspace.config),
+        unsupported=dialect not in ENGINES and dialect,
+        has_worker=bool(workers(workspace)),
+    )
 
 
 def _measured(report: Report) -> Message:
@@ -31,6 +43,7 @@ def _drafted(found: Savings) -> Message:
 
 PAGES = Pages(
     router,
+    set_up=lambda workspace: SPEND.of(workspace.config),
     results={"measure_spend": _measured, "propose_savings": _drafted},
     steward={
         "spend": ("Spend", "Warehouse cost by model, domain and owner, its jumps, and savings.")
