@@ -219,9 +219,9 @@ def test_a_sensitive_sum_is_given_only_over_enough_rows(shop):
         ask(shop, asset=ORDERS, column="amount")
 
 
-def test_an_old_copy_is_asked_about_its_last_whole_day(shop):
-    answer = ask(shop, **REVENUE, on=None, as_of=None)
-    assert (answer.verdict, answer.observed) == ("usual", ask(shop, **REVENUE).observed)
+def test_an_old_copy_is_asked_about_its_last_whole_day(new_shop):
+    answer = ask(new_shop, **REVENUE, on=None, as_of=None)
+    assert (answer.verdict, answer.observed) == ("usual", ask(new_shop, **REVENUE).observed)
 
 
 def test_a_longer_period_is_no_move(shop):
