@@ -52,11 +52,11 @@ def why(
         as_of=parse_time(as_of, cli.workspace),
         opens=opens,
     )
-    _show(cli, answer, with_sql)
+    show_answer(cli, answer, with_sql)
     return int(answer.verdict == "fault")
 
 
-def _show(cli: Cli, answer: "Answer", with_sql: bool) -> None:
+def show_answer(cli: Cli, answer: "Answer", with_sql: bool = False) -> None:
     from trueup.measure.wording import signed
 
     cli.say((answer.summary, _COLOURS[answer.verdict]))

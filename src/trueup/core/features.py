@@ -1,8 +1,8 @@
 """The registry of features. A new one is a folder in `trueup/features` and a line here.
 
 The folder's `feature.py` has a `FEATURE`, whose hooks the loop calls. It may also hold
-`settings.py`, `steps.py`, `operations.py`, `commands.py`, `pages.py` and `templates/`, which are
-found by those names.
+`settings.py`, `steps.py`, `operations.py`, `commands.py`, `pages.py`, `demo.py` and `templates/`,
+which are found by those names.
 """
 
 from collections.abc import Callable, Iterator

@@ -118,5 +118,9 @@ def create(
     for table in world.tables:
         database.append(table)
 
-    as_of = datetime.combine(last_day + timedelta(days=1), time(5), UTC)
+    as_of = morning_after(last_day)
     return Estate(name, folder, story, as_of, database, world.fault, world.figures)
+
+
+def morning_after(last_day: date) -> datetime:
+    return datetime.combine(last_day + timedelta(days=1), time(5), UTC)

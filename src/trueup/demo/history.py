@@ -1,10 +1,13 @@
 """Gives an estate a git history, with one recent commit that is innocent of the fault."""
 
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 
 from trueup.connectors.git import environment_apart
+from trueup.demo.story import Branch
 
 ON_CALL = "data-oncall@example.com"
 PLATFORM = "Data Platform <data-platform@example.com>"
@@ -41,3 +44,16 @@ def commit_project(folder: Path, last_day: date) -> None:
 def commit_all(folder: Path, subject: str) -> None:
     _git(folder, "add", "--all")
     _git(folder, "commit", f"--message={subject}")
+
+
+@contextmanager
+def on_branch(folder: Path, branch: Branch) -> Iterator[None]:
+    """Commits the edit on a branch of its own, which stays when main is checked out again."""
+    _git(folder, "checkout", "-b", branch.name)
+    try:
+        file = folder / branch.path
+        file.write_text(file.read_text().replace(branch.old, branch.new))
+        _git(folder, "commit", "--all", f"--author={ANALYTICS}", f"--message={branch.subject}")
+        yield
+    finally:
+        _git(folder, "checkout", "main")

@@ -167,4 +167,5 @@ STORY = Story(
     ),
     schema="lending",
     generate=generate,
+    question=("fct_repayments_daily", "amount_collected"),
 )

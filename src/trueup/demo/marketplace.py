@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from trueup.demo.calendar import draws, hourly_batches, midnights, moments
-from trueup.demo.story import Fault, Figure, Story, Table, World
+from trueup.demo.story import Branch, Fault, Figure, Story, Table, World
 
 WEEKDAYS = (0.85, 0.88, 0.92, 0.98, 1.18, 1.2, 1.05)
 HOURS = (12, 7, 4, 3, 3, 4, 8, 15, 25, 28, 32, 65, 95, 80, 43, 36, 43, 68, 100, 108, 90, 62, 42, 27)
@@ -107,4 +107,11 @@ STORY = Story(
     ),
     schema="delivery",
     generate=generate,
+    branch=Branch(
+        name="tips-in-fees",
+        subject="Count tips in each zone's fees",
+        path="models/marts/fct_zone_daily.sql",
+        old="sum(deliveries.fee_amount)",
+        new="sum(deliveries.fee_amount + deliveries.tip_amount)",
+    ),
 )

@@ -39,6 +39,17 @@ class World:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """A colleague's edit, to be reviewed."""
+
+    name: str
+    subject: str
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
 class Story:
     title: str
     summary: str
@@ -46,3 +57,6 @@ class Story:
     """Where dbt builds. No two stories share a schema, so they can share a database."""
     generate: Callable[[date, int], World]
     """From the last day and a seed."""
+    question: tuple[str, str] | None = None
+    """A model and its column, to ask `why` about while the fault stands."""
+    branch: Branch | None = None

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from trueup.admin.init import init
@@ -28,9 +28,13 @@ class Tour:
 
 
 def opened(estate: Estate) -> Workspace:
+    return workspace_in(estate.folder, estate.as_of)
+
+
+def workspace_in(folder: Path, as_of: datetime) -> Workspace:
     # Named in full, so that the user's own DBT_* settings cannot aim it elsewhere.
-    workspace = Workspace(estate.folder, profiles_dir=estate.folder, target="prod")
-    workspace.as_of = estate.as_of
+    workspace = Workspace(folder, profiles_dir=folder, target="prod")
+    workspace.as_of = as_of
     return workspace
 
 
@@ -54,7 +58,10 @@ def stage(
 def tour(
     name: str, folder: Path, last_day: date, postgres: str | None = None, progress: Progress = quiet
 ) -> Tour:
-    estate, found = stage(name, folder, last_day, postgres, progress)
+    return repair(*stage(name, folder, last_day, postgres, progress), progress)
+
+
+def repair(estate: Estate, found: IncidentView, progress: Progress) -> Tour:
     proposal, merged = found.proposals[0], None
     if proposal.kind == "code_change":
         progress(f"As the owner: approving {proposal.id}, and committing the files")

@@ -132,7 +132,7 @@ def pulls(
 
 
 def _line(cli: Cli, record: "PullRecord") -> None:
-    role = record.role if record.pull else "prepared"
+    role = record.role if record.pull or record.role == "reviewed" else "prepared"
     cli.say((record.id, "bold"), f" {role}: {record.title}. {record.outcome}")
     if record.pull:
         cli.say((f"  {record.pull.url} ({record.pull.state})", "dim"))
