@@ -120,3 +120,19 @@ def test_a_static_review_finds_a_lost_column(bank, trueup, manifest_of_the_branc
     ]
     assert review["verdict"] == "not_compared" and MISSING in " ".join(review["notes"])
     trueup("review --base HEAD", status=2, text=True)
+
+
+def test_a_static_review_passes_over_no_reader(bank, trueup):
+    move_to(bank, "clickhouse")
+    manifest = json.loads((bank.folder / "target/manifest.json").read_text())
+    manifest["nodes"][DAILY]["compiled_code"] = None
+    bank.write("target/manifest.json", manifest)
+    (bank.folder / "models/newer.sql").write_text("select region from {{ ref('matched') }}")
+    (bank.folder / ".gitignore").write_text("target\n*.duckdb\n")
+    for words in (["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", "-c", "user.name=O", *words], cwd=bank.folder, check=True)
+    file = bank.folder / "models/matched.sql"
+    file.write_text(file.read_text().replace(", a.*", ""))
+    review = trueup("review --static --base HEAD", status=1)
+    assert "newer" in review["findings"][0]["message"]  # which the manifest lacks
+    assert "its input loses region" in review["unfinished"]["models/daily.sql"]

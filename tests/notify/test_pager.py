@@ -10,6 +10,8 @@ from notify.test_news import ASKED, finish_task
 from trueup.approve.deadlines import enforce_deadlines
 from trueup.core.base import utc_now
 from trueup.core.incidents import Affected
+from trueup.features.notifications.manage import check_channel
+from trueup.features.notifications.settings import Channel
 
 
 @pytest.fixture
@@ -107,7 +109,7 @@ def test_events_keep_their_order_and_a_stale_trigger_is_not_retried(
 
     monkeypatch.setenv("PAGER_KEY", "f" * 32)
     trueup("reopen INC-1")
-    [note] = send()
+    note = trueup("notify list --status failed")["deliveries"][0]["error"]
     assert "PagerDuty answered 400" in note and "ffff" not in note
     monkeypatch.setenv("PAGER_KEY", PagerDuty.KEY)
     trueup("dismiss INC-1")
@@ -165,3 +167,24 @@ def test_apprise_delivers_and_its_failures_are_tried_again(
     assert (send(), [post["title"] for post in receiver.posts]) == ([], [f"[shop] {ASKED}"])
     monkeypatch.setenv("OTHER", "nonsense://x")
     trueup("notify test other", 2)
+
+
+def test_a_decision_reaches_the_pager_at_once(shop, trueup, turn_on, send, pager):
+    turn_on(pager=pager.channel)
+    shop.offer(soon())
+    send()
+    trueup("dismiss INC-1")
+    assert pager.states == ["resolved"]
+
+
+def test_a_channel_that_could_not_send_is_known_beforehand(shop, turn_on, pager, monkeypatch):
+    def checked():
+        with shop.open() as workspace:
+            return check_channel("pager", workspace, {})
+
+    turn_on(pager=pager.channel)
+    assert checked()[0] == "ok"
+    monkeypatch.delenv("PAGER_KEY")
+    assert checked()[0] == "warning" and "PAGER_KEY is not set" in checked()[1]
+    with pytest.raises(ValueError, match="looks like the secret itself"):
+        Channel.model_validate({"pagerduty": {"routing_key_env": "R0" + PagerDuty.KEY[2:].upper()}})

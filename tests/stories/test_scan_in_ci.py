@@ -80,7 +80,6 @@ def shop(tmp_path):
 
 
 def test_a_fault_holds_the_sync_until_an_owner_decides(shop, tmp_path):
-    shop.configure(level=1)
     shop.edit("trueup.yml", OWNER, "ann@users.noreply.github.com")
     (shop.folder / "start_sync.sh").write_text("touch synced\n")
     (shop.folder / "start_sync.sh").chmod(0o755)
@@ -95,6 +94,8 @@ def test_a_fault_holds_the_sync_until_an_owner_decides(shop, tmp_path):
     assert "`unit_change` in `shop.orders.amount`" in summary and "no earlier scan" in summary
     kept = nightly.cache.read_bytes()
     assert nightly(key="another") == (False, "") and nightly.cache.read_bytes() == kept
+
+    assert nightly("approve PRP-1") == (False, "") and nightly.cache.read_bytes() == kept
 
     synced, summary = nightly("accept INC-1")
     assert synced and summary.startswith("### trueup: no incidents")
@@ -114,5 +115,7 @@ def test_only_what_an_asset_reads_can_fail_its_job(shop, tmp_path, capsys):
     summary = tmp_path / "summary.md"
     assert scan("--reaching", "crm_sync") == (1, {"incidents": ["INC-1"], "unreadable": []})
     assert scan("--reaching", "traffic")[0] == scan("--fail-on", "critical")[0] == 0
+    (shop.folder / "target/run_results.json").write_text("{")
+    assert scan("--reaching", "traffic") == (3, {"incidents": [], "unreadable": ["dbt's results"]})
     assert scan("--reaching", "trafic", "--summary", str(summary))[0] == 2
     assert "Did you mean traffic" in summary.read_text()

@@ -190,6 +190,12 @@ class Cli:
         self.emit(answer := operation.invoke(self.workspace, arguments, uncapped, **options))
         return answer
 
+    def announce(self) -> None:
+        """Has what this command goes on to change told at its end, where no worker will."""
+        for feature in self.workspace.features:
+            around = feature.around_command(self.workspace, lambda t: self.progress(f"Note: {t}"))
+            self.opened.enter_context(around)
+
     def finish(self, task: "Task") -> "Task":
         """Follows a worker until the task ends, or with no worker up does it here."""
         from trueup.tasks.attempt import run_or_wait

@@ -45,6 +45,7 @@ def approve(
     """Approve a proposal's plan."""
     from trueup.operations.decisions import approve
 
+    cli.announce()
     return report(cli, cli.ask(approve, id=id, digest=digest, wait=wait), wait)
 
 
@@ -74,6 +75,7 @@ def undo(
     """Restore what a proposal replaced."""
     from trueup.operations.decisions import undo
 
+    cli.announce()
     return report(cli, cli.ask(undo, id=id, wait=True), wait=True)
 
 

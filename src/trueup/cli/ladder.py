@@ -72,6 +72,7 @@ def ack(
     """Answer an escalation, or record that you have reviewed a receipt."""
     from trueup.operations.decisions import ack
 
+    cli.announce()
     notice = cli.ask(ack, id=id, reason=comment)
     cli.emit({"notice": notice})
     cli.say((notice.id, "bold"), f" about {notice.subject} is closed.")

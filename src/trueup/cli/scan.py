@@ -81,9 +81,7 @@ def _scan(cli: Cli, as_of: str | None) -> "ScanReport":
     from trueup.operations.scans import scan
 
     zone = cli.workspace.config.timezone
-    for feature in cli.workspace.features:
-        around = feature.around_scan_command(cli.workspace, lambda t: cli.progress(f"Note: {t}"))
-        cli.opened.enter_context(around)
+    cli.announce()
     report = cli.ask(scan, as_of=parse_time(as_of, cli.workspace))
     for incident in report.incidents:
         show_incident(cli, incident, zone)
@@ -173,6 +171,7 @@ def accept(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     """Close an incident, and learn what it found as the new normal."""
     from trueup.operations.scans import accept
 
+    cli.announce()
     closed, *opened = cli.ask(accept, id=id, reason=reason).incidents
     cli.say((closed.id, "bold"), f" is {closed.resolution}.")
     for incident in opened:
@@ -184,6 +183,7 @@ def dismiss(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     """Close an incident unrepaired. Baselines stay as they are."""
     from trueup.operations.incidents import dismiss
 
+    cli.announce()
     [incident] = cli.ask(dismiss, id=id, reason=reason).incidents
     cli.say((incident.id, "bold"), f" is {incident.resolution}.")
 
@@ -193,6 +193,7 @@ def reopen(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     """Open a closed incident again, and take back a new normal that it set."""
     from trueup.operations.incidents import reopen
 
+    cli.announce()
     incident = cli.ask(reopen, id=id, reason=reason)
     cli.emit({"incidents": [incident]})
     cli.say((incident.id, "bold"), " is open again. The next scan proposes what to do.")

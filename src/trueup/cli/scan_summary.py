@@ -24,6 +24,7 @@ def failure(error: Exception) -> str:
 def _parts(report: ScanReport, blocked: Blocking) -> Iterator[str]:
     said = [counted(len(report.incidents), "open incident") if report.incidents else "no incidents"]
     said += [f"{len(report.unreadable)} not checked"] * bool(report.unreadable)
+    said += ["dbt's results not read"] * bool(report.unread_results)
     yield f"### trueup: {', '.join(said)}"
     if stopping := (*blocked.incidents, *map(short, blocked.unreadable)):
         yield f"**This job fails for {plain(listed(stopping, 6))}.**"

@@ -50,10 +50,15 @@ def refusal(name: str, method: str, path: str, status: int, content: bytes) -> A
         body = None
     step = {
         **dict.fromkeys(range(300, 400), "That is a redirect. Set its `url` to the API itself."),
-        401: "Check its credentials.",
+        401: "Check its credentials, in the variable that its `token_env` or `password_env` names.",
         403: "Check its credentials, and their rights in docs/connectors.md.",
         429: "It limits the rate of requests. Poll it less often.",
-    }.get(status, "See its own logs." if status >= 500 else "Check its `url` and version.")
+    }.get(
+        status,
+        "See its own logs."
+        if status >= 500
+        else "Check its `url`, its other settings and its version.",
+    )
     return ApiError(f"{name} answered {status} to {method} {path}. {step}", status, body)
 
 

@@ -60,7 +60,8 @@ _SAFE = re.compile(
             r"|(?:exit|return|error|status|response|with|result)[ _]?(?:code|status)|status)"
             r"[ :=]{1,2}-?\d{1,7}(?::\d{1,4})?)(?![\w@]|[ .-]\d)",
             rf"(?i:(?<![\w.,-])(?<!\d )\d{{1,9}}(?:\.\d{{1,3}})? ?(?:{_COUNTED})\b)",
-            r"(?<![\w.-])\d{1,4} of \d{1,4}\b|\b(?:PASS|WARN|ERROR|SKIP|NO-OP|TOTAL)=\d{1,5}\b",
+            r"(?<![\w.-])\d{1,4} of \d{1,4}\b"
+            r"|\b(?:PASS|WARN|ERROR|SKIP|NO-OP|REUSED|TOTAL)=\d{1,5}\b",
             r"\b(?:FAIL|WARN|SELECT|INSERT 0) \d{1,9}(?= in |\]|$)|[!<>]=? ?[01]\b(?![.,]\d)",
             r"\b\d{6} \([0-9A-Z]{5}\)(?=: )|\btimeout of \d{1,6}(?:\.\d)?\b",
             r"(?:(?<=with dbt=)|adapter: [a-z]{1,20}=)\d{1,2}\.\d{1,2}\.\d{1,2}\b",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trueup.core.base import Frozen
-from trueup.core.incidents import SEVERITIES, Severity
+from trueup.core.incidents import SEVERITIES, Incident, Severity
 from trueup.graph.graph import Graph
 from trueup.scan.daily_limit import EVERYTHING
 from trueup.scan.scan import ScanReport
@@ -20,17 +20,22 @@ class Blocking(Frozen):
 
 def blocking(report: ScanReport, least: Severity, guarded: set[str] | None) -> Blocking:
     """`guarded` comes from `with_inputs`. None is the whole project."""
-    severe = (
-        one
-        for one in report.incidents
-        if SEVERITIES.index(one.severity or "critical") <= SEVERITIES.index(least)
-    )
+    severe = (one for one in report.incidents if _rank(one) <= SEVERITIES.index(least))
+    unreadable = [*report.unreadable]
+    if guarded is not None:
+        unreadable = [id for id in unreadable if id in guarded or id == EVERYTHING]
+        unreadable += ["dbt's results"] * bool(report.unread_results)
     return Blocking(
         incidents=tuple(one.id for one in severe if guarded is None or guarded & one.touched),
-        unreadable=tuple(
-            id for id in report.unreadable if guarded is None or id in guarded or id == EVERYTHING
-        ),
+        unreadable=tuple(unreadable),
     )
+
+
+def _rank(incident: Incident) -> int:
+    """Damage that could not be measured may be of any size."""
+    if not incident.severity or (incident.severity != "low" and not incident.damage):
+        return 0
+    return SEVERITIES.index(incident.severity)
 
 
 def with_inputs(graph: Graph, names: Sequence[str]) -> set[str]:

@@ -52,6 +52,7 @@ class ScanReport(Frozen):
     unreadable: dict[str, str]
     over_daily_limit: tuple[str, ...] = ()  # of those, which the limit for a day left out
     notes: tuple[str, ...]
+    unread_results: tuple[str, ...] = ()  # those notes that say dbt's results are missing
     set_aside: tuple[SetAside, ...] = ()
     assets: int
     measured: int = 0  # of those, which were judged in full
@@ -287,6 +288,7 @@ class _Scan:
                     *backups.notes(tx, lab.warehouse.identity),
                     *dict.fromkeys((*scan_notes(workspace, lab, seen, findings), *earlier)),
                 ),
+                unread_results=tuple(workspace.artifacts.notes),
                 set_aside=(
                     *set_aside(findings),
                     *outcome.set_aside,

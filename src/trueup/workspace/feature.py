@@ -158,9 +158,7 @@ class Feature:
     def attach(self, workspace: Workspace) -> None:
         """Before a worker or a server makes anything happen."""
 
-    def around_scan_command(
-        self, workspace: Workspace, log: Progress
-    ) -> AbstractContextManager[None]:
+    def around_command(self, workspace: Workspace, log: Progress) -> AbstractContextManager[None]:
         return nullcontext()
 
     def background(self, log: Progress, stopping: Callable[[], bool]) -> Background | None:

@@ -5,8 +5,11 @@ from datetime import datetime
 from pydantic import JsonValue
 
 from trueup.core.base import Frozen
+from trueup.core.errors import InputError
 from trueup.core.messages import Delivery
+from trueup.features.notifications.sending import transport
 from trueup.features.notifications.settings import NOTIFY, ChannelKind
+from trueup.workspace.feature import Result, Shown
 from trueup.workspace.workspace import Workspace
 
 
@@ -39,6 +42,18 @@ def channels(workspace: Workspace) -> list[ChannelInfo]:
             )
             found.append(info)
     return found
+
+
+def check_channel(name: str, workspace: Workspace, shown: Shown) -> Result:
+    """It sends nothing. Only a warning, since another machine may be the one that sends."""
+    try:
+        transport(NOTIFY.of(workspace.config).channels[name])
+    except InputError as error:
+        return "warning", str(error)
+    [info] = (one for one in channels(workspace) if one.name == name)
+    if info.last_error_at and (not info.last_success or info.last_error_at > info.last_success):
+        return "warning", f"Its last message was not taken. {info.last_error}"
+    return "ok", f"Its secret is set. `trueup notify test {name}` sends a message."
 
 
 def deliveries(

@@ -27,7 +27,9 @@ def transport(channel: Channel) -> Send:
     from trueup.features.notifications.channels import apprise, pagerduty, slack, teams, webhook
 
     if pager := channel.pagerduty:
-        url = _safe(f"{pager.url.rstrip('/')}/v2/enqueue", "`pagerduty.url`")
+        url = _safe(
+            f"{pager.url.rstrip('/').removesuffix('/v2/enqueue')}/v2/enqueue", "`pagerduty.url`"
+        )
         return partial(pagerduty.send, url, _secret(pager.routing_key_env).strip())
     variable: str = getattr(channel, channel.kind).url_env
     if channel.apprise:
@@ -42,7 +44,7 @@ def transport(channel: Channel) -> Send:
 
 def _secret(variable: str) -> str:
     if not (secret := os.environ.get(variable)):
-        raise InputError(f"{variable} is not set here. Set it where trueup sends from.")
+        raise InputError(f"{variable} is not set here. Export it where trueup sends from.")
     return secret
 
 

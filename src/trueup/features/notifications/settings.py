@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from trueup.core.connection_settings import SecretName
 from trueup.core.errors import suggest
 from trueup.core.incidents import SEVERITIES, Severity
-from trueup.core.settings import Address, Name, Section, Settings, Url, Variable, Word, _shaped
+from trueup.core.settings import Address, Name, Section, Settings, Url, Word, _shaped
 
 ChannelKind = Literal["email", "slack", "teams", "pagerduty", "webhook", "apprise"]
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -27,7 +28,7 @@ class Email(Settings):
     """The sender's address."""
     username: Word | None = None
     """The login."""
-    password_env: Variable | None = None
+    password_env: SecretName | None = None
     """The variable with its password."""
     also_to: tuple[Address, ...] = ()
     """Addresses that get every message."""
@@ -48,17 +49,17 @@ class Email(Settings):
 
 
 class Webhook(Settings):
-    url_env: Variable
+    url_env: SecretName
     """The variable with the URL."""
 
 
 class SignedWebhook(Webhook):
-    secret_env: Variable
+    secret_env: SecretName
     """The variable with the signing secret."""
 
 
 class PagerDuty(Settings):
-    routing_key_env: Variable
+    routing_key_env: SecretName
     """The variable with an Events API v2 key."""
     url: Url = "https://events.pagerduty.com"
     """In the EU, `https://events.eu.pagerduty.com`."""

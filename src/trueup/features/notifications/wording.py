@@ -73,6 +73,7 @@ def about_incident(
         message,
         type=f"incident.{incident.status}",
         **incident.model_dump(mode="json", include={"id", "severity", "domains"}),
+        accepted=incident.is_accepted,
         cause=cause.kind,
         asset=cause.asset,
         column=cause.column,

@@ -51,7 +51,7 @@ def review_static(
     ours = [path for path in changed if not path.startswith("../")]
     earlier = cache(lambda path: workspace.git.read(fork, path))
     if manifest:
-        base, unrendered = _as_in_base(workspace, manifest, ours, earlier)
+        base, unrendered = _as_in_base(workspace, manifest, fork, ours, earlier)
     else:
         base, unrendered = workspace.graph_of(workspace.project.compile(revision=fork)), {}
     described = [path for path in ours if path.endswith((".yml", ".yaml"))]
@@ -92,6 +92,7 @@ def review_static(
     others = (p for p in ours if p.endswith(_CODE) and p.startswith(roots) and p not in models)
     unread = dict.fromkeys(others, "only running it would tell what it does") | unrun.unread
     unread |= {path: f"in the base, {reason}" for path, reason in unrendered.items()}
+    unread = _untraced_readers(change) | unread
     notes = [f"This was a static review: none of the branch's code was run. {why}".strip()]
     notes += [f"Changes to {listed(described)} were not read."] * bool(described)
     edits = respellings(change, found)
@@ -112,21 +113,41 @@ def review_static(
 
 
 def _as_in_base(
-    workspace: Workspace, manifest: Compiled, changed: Sequence[str], read: Read
+    workspace: Workspace, manifest: Compiled, fork: str, changed: Sequence[str], read: Read
 ) -> tuple[Graph, dict[str, str]]:
     """A manifest may be of any commit, the branch's too. So a model whose code is not the base's
     is rendered from the base's file. Also gives why some could not be.
     """
     graph = workspace.graph_of(manifest)
     own = (a for a in graph.assets.values() if a.kind == "model" and a.package == graph.project)
+    known = {asset.path for asset in graph.assets.values()} | {
+        node.get("original_file_path")
+        for each in (manifest.manifest.get("disabled") or {}).values()
+        for node in each
+    }
+    folders = workspace.project.model_paths
+    files = (
+        f for at in folders for f in workspace.git.files(fork, at, lambda f: f.endswith(".sql"))
+    )
     code = {model.path: model.raw_sql.strip() for model in own if model.path and model.sql}
     others = [
         path
-        for path in dict.fromkeys([*code, *changed])
+        for path in dict.fromkeys([*code, *changed, *(f for f in files if f not in known)])
         if code.get(path) != ((text := read(path)) and text.removeprefix("\ufeff").strip())
     ]
     unrun = StaticRender(graph, dialect_of(manifest), workspace.project.model_paths, read)
     return unrun.graph(others), unrun.unread
+
+
+def _untraced_readers(change: Change) -> dict[str, str]:
+    """Nothing asks the warehouse here, so only lineage could show that they still run."""
+    lab = change.new.lab
+    return {
+        asset.path or asset.label: f"its input loses {listed(lost)}, and {gap}"
+        for asset in (lab.graph[id] for id in change.reached)
+        if (gap := lab.lineage[asset.id].gap)
+        if (lost := [name for parent in asset.parents for name in change.lost(parent)])
+    }
 
 
 def _refuse(sql: str) -> NoReturn:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trueup.core.messages import Alert, Delivery, Message
+from trueup.core.messages import Alert, Delivery, Message, SendError
 from trueup.features.notifications.channels.posting import post
 
 _SEVERITIES = {"critical": "critical", "high": "error", "medium": "warning", "low": "info"}
@@ -15,7 +15,8 @@ def send(url: str, routing_key: str, delivery: Delivery) -> None:
     for alert in [delivery.alert] if delivery.alert else test:
         event = {"routing_key": routing_key, "event_action": alert.action, "dedup_key": alert.key}
         details = _trigger(delivery.message) if alert.action == "trigger" else {}
-        post("PagerDuty", url, event | details, advice=_ADVICE)
+        if '"success"' not in post("PagerDuty", url, event | details, advice=_ADVICE):
+            raise SendError("The answer was not PagerDuty's. Check `url` and any proxy.")
 
 
 def _trigger(message: Message) -> dict[str, Any]:
