@@ -8,6 +8,7 @@ from web.servers import in_thread, token_for
 
 from trueup.approve.decisions import reject
 from trueup.cli import run
+from trueup.features.privacy.report import last_classified
 from trueup.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.stories
@@ -53,3 +54,16 @@ def test_marks_pass_the_gate_and_a_rejected_one_stays_away(shop, capsys):  # noq
     assert trueup("privacy", "--propose")["proposals"] == []
     (again,) = trueup("privacy", "--propose", "--again")["proposals"]
     assert "match_key" in again["diff"]
+
+    trueup("reject", again["id"])
+    offered = trueup("reconsider", again["id"])["proposal"]["id"]
+    assert states()[mine[2]] == "proposed"
+    trueup("approve", offered, "--wait")
+    assert states()[mine[2]] == "marked"
+    trueup("undo", offered, "--wait")
+    for _ in range(2):  # also after a run that leaves its table out
+        with Workspace(shop.folder) as workspace:
+            (stored,) = (c for c in last_classified(workspace).columns if c.column == "match_key")
+        assert stored.state == "new"
+        assert trueup("privacy", "shop.customers")["columns"]
+    assert trueup("privacy", "--propose", "--without", "match_key")["proposals"] == []

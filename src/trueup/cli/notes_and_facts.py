@@ -41,12 +41,32 @@ def add(
     show_note(cli, added)
 
 
+@command(under=note)
+def edit(
+    cli: Cli,
+    name: Hop,
+    reads: Annotated[list[str] | None, typer.Option(metavar="ASSET", help="Repeatable.")] = None,
+    kind: Annotated[str | None, typer.Option(help="As for `note add`.")] = None,
+    owner: Annotated[list[str] | None, typer.Option(metavar="WHO", help="Repeatable.")] = None,
+    deadline: Annotated[str | None, typer.Option(metavar="HH:MM", help="Or '' for none.")] = None,
+    description: Annotated[str | None, typer.Option(metavar="TEXT", help="What it does.")] = None,
+) -> None:
+    """Change the given parts of a note, and keep the others."""
+    from trueup.operations.notes import edit_note
+
+    owners = None if owner is None else list(filter(None, owner))
+    about: dict[str, Any] = {"kind": kind, "deadline": deadline, "description": description}
+    edited = cli.ask(edit_note, name=name, reads=reads, owners=owners, **about)
+    cli.emit({"notes": [edited]})
+    show_note(cli, edited)
+
+
 @command("list", under=note)
 def list_notes(cli: Cli) -> None:
     """List the noted hops."""
     from trueup.operations.notes import list_notes
 
-    found = cli.ask(list_notes)
+    found = cli.ask(list_notes).notes
     cli.emit({"notes": found})
     for one in found:
         show_note(cli, one)

@@ -58,6 +58,10 @@ class Arguments(BaseModel):
         return given
 
 
+class Changes(Arguments):
+    """Of an edit. What is left out stays as it was, and what is given empty is cleared."""
+
+
 class ById(Arguments):
     id: Id
 

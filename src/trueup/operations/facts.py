@@ -35,10 +35,14 @@ def find_facts(workspace: Workspace, asset: str | None, rejected: bool = False) 
     return Facts(facts=tuple(fact for fact in found if rejected or fact.status != "rejected"))
 
 
+class FactsWanted(OfAsset):
+    rejected: bool = Field(False, description="Also those that an owner has rejected.")
+
+
 @operation("GET /assets/{asset}/facts")
-def list_facts(workspace: Workspace, given: OfAsset) -> Facts:
+def list_facts(workspace: Workspace, given: FactsWanted) -> Facts:
     """An asset's proposed and promoted facts."""
-    return find_facts.handler(workspace, given.asset)
+    return find_facts.handler(workspace, given.asset, given.rejected)
 
 
 class NewFact(Arguments):
@@ -52,7 +56,10 @@ class NewFact(Arguments):
 
 @operation("POST /facts", "proposes", tool=True)
 def propose_fact(workspace: Workspace, given: NewFact) -> Fact:
-    """Proposes something worth knowing about an asset. It counts once an owner promotes it."""
+    """Proposes something worth knowing about an asset. It counts once an owner promotes it.
+
+    A fact that is known already comes back as it stands, so look at `status`: it may be rejected.
+    """
     catalog, found = open_catalog(workspace, given.asset, both_forms=False)
     column = given.column and catalog.spelling(catalog.column(found, given.column))
     if not (text := " ".join(given.text.split())):

@@ -1,32 +1,43 @@
 """Operations on notes: the hops that dbt cannot see."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from trueup.catalog.lookup import known_graph
-from trueup.core.base import utc_now
-from trueup.core.errors import InputError, RefusedError, suggest
+from trueup.core.base import Frozen, utc_now
+from trueup.core.errors import InputError, NotFoundError, RefusedError, suggest
 from trueup.core.notes_and_facts import Note
 from trueup.graph.selectors import select
-from trueup.operations.declare import Arguments, AssetName, Name, operation
+from trueup.operations.declare import Arguments, AssetName, Changes, Name, operation
 from trueup.workspace.workspace import Workspace, refusals_audited
+
+NoteKind = Literal["sync", "export", "application", "dashboard", "report", "other"]
 
 _NAME = re.compile(r"[\w-]{1,50}\.[\w-][\w.-]{0,199}")
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]")
 
 
-@operation(None)
-def list_notes(workspace: Workspace) -> list[Note]:
+class Notes(Frozen):
+    notes: tuple[Note, ...]
+
+
+@operation("GET /notes")
+def list_notes(workspace: Workspace) -> Notes:
+    """The hops that people have noted."""
     with workspace.store.reading() as tx:
-        return tx.notes()
+        return Notes(notes=tuple(tx.notes()))
 
 
-class NewNote(Arguments):
+class OfNote(Arguments):
     name: Annotated[Name, Field(description="PLATFORM.NAME, as in hightouch.collections.")]
+
+
+class NewNote(OfNote):
     reads: list[AssetName] = Field(min_length=1, max_length=100)
-    kind: Literal["sync", "export", "application", "dashboard", "report", "other"] = "sync"
+    kind: NoteKind = "sync"
     owners: list[Name] = Field([], max_length=20)
     deadline: str | None = Field(None, max_length=5, description="A time of day, as in 07:00.")
     description: str = Field("", max_length=2000)
@@ -57,27 +68,51 @@ def add_note(workspace: Workspace, given: NewNote, replace: bool = False) -> Not
     with workspace.store.transaction() as tx:
         old = next((other for other in tx.notes() if other.asset == id), None)
         if old and not replace:
-            raise InputError(f"{id} has a note already. Pass --replace to change it.")
+            raise InputError(f"{id} has a note already. Edit that one, or pass --replace.")
         note = tx.save_note(note.but(id=old.id) if old else note)
         action = "note.replaced" if old else "note.added"
         tx.audit(actor, action, id, note.model_dump(mode="json", exclude={"by", "at"}))
         return note
 
 
-@operation(None, "proposes")
-def remove_note(workspace: Workspace, name: str) -> Note:
-    id, actor = _id(name), workspace.actor
+class NoteChanges(OfNote, Changes):
+    reads: list[AssetName] | None = Field(None, min_length=1, max_length=100)
+    kind: NoteKind | None = None
+    owners: list[Name] | None = Field(None, max_length=20)
+    deadline: str | None = Field(None, max_length=5, description="As in 07:00, or empty for none.")
+    description: str | None = Field(None, max_length=2000)
+
+
+@operation("POST /notes/{name}/edit", "proposes")
+def edit_note(workspace: Workspace, given: NoteChanges) -> Note:
+    """Changes the given parts of a note. For its author, its owners, and those of its domains."""
+    old = _note(list_notes.handler(workspace).notes, _id(given.name))
+    parts = old.model_dump(include=set(NewNote.model_fields)) | given.model_dump(exclude_none=True)
+    parts["deadline"] = parts["deadline"] or None
+    return add_note.handler(workspace, NewNote.model_construct(**parts), replace=True)
+
+
+@operation("POST /notes/{name}/remove", "proposes")
+def remove_note(workspace: Workspace, given: OfNote) -> Note:
+    """Takes a hop out of lineage and the blast radius. For those who may edit its note."""
+    id, actor = _id(given.name), workspace.actor
     _require_say(workspace, id)
     with workspace.store.transaction() as tx:
-        known = {note.asset: note for note in tx.notes()}
-        if id not in known:
-            hint = suggest(id, known) or " `trueup note list` shows them."
-            raise InputError(f"There is no note on {id}.{hint}")
-        if readers := [note.asset for note in known.values() if id in note.reads]:
+        notes = tx.notes()
+        note = _note(notes, id)
+        if readers := [other.asset for other in notes if id in other.reads]:
             raise InputError(f"{id} is read by {', '.join(readers)}. Remove or replace that first.")
         tx.remove_note(id)
-        tx.audit(actor, "note.removed", id, known[id].model_dump(mode="json"))
-        return known[id]
+        tx.audit(actor, "note.removed", id, note.model_dump(mode="json"))
+        return note
+
+
+def _note(notes: Iterable[Note], id: str) -> Note:
+    known = {note.asset: note for note in notes}
+    if id not in known:
+        hint = suggest(id, known) or " `trueup note list` shows them."
+        raise NotFoundError(f"There is no note on {id}.{hint}")
+    return known[id]
 
 
 def _id(name: str) -> str:
@@ -92,7 +127,7 @@ def _id(name: str) -> str:
 
 def _require_say(workspace: Workspace, id: str) -> None:
     """Anyone may add a warning. Taking one away is for the people that it concerns."""
-    note = next((note for note in list_notes.handler(workspace) if note.asset == id), None)
+    note = next((note for note in list_notes.handler(workspace).notes if note.asset == id), None)
     if note is None:
         return
     actor, people = workspace.actor.casefold(), [note.by, *note.owners]

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from typing import Any, get_args, get_origin
 from urllib.parse import unquote
 
-from trueup.operations.declare import Arguments
+from trueup.operations.declare import Arguments, Changes
 
 _OWN = ("csrf", "back", "fixed")  # the fields that every form has, and no operation takes
 
@@ -33,7 +33,8 @@ class Form:
     def arguments(self, takes: type[Arguments]) -> dict[str, Any]:
         given = {name: self.text(name) for name in self.fields if name not in _OWN}
         lists = {name: self._list(name) for name in given if _is_list(takes, name)}
-        return {name: text for name, text in given.items() if text} | lists
+        keeps_empty = issubclass(takes, Changes)
+        return {name: text for name, text in given.items() if text or keeps_empty} | lists
 
     def _list(self, name: str) -> list[str]:
         """Only a list that is typed into one field is split, and only at commas."""

@@ -1,6 +1,6 @@
 """The pages. Each reads through the same operations as the API, and none changes anything."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -17,7 +17,7 @@ from trueup.receipts.issue import receipts
 from trueup.web import drawing, graphs, wording
 from trueup.web.feature_pages import feature_pages
 from trueup.web.overview import overview
-from trueup.web.rendering import Here, SignInError, base_of, download, visit_to
+from trueup.web.rendering import Here, SignInError, Visit, base_of, download, visit_to
 from trueup.workspace.published_catalog import has_catalog, stamp_of
 from trueup.workspace.workers import workers
 
@@ -50,7 +50,7 @@ def inbox(request: Request, everyone: bool = False) -> Response:
         everyone=everyone,
         overviews=[overview(visit) for visit in visits],
         halt=None,  # it shows every project's
-        streams={base_of(visit.project): visit.cursor for visit in visits},
+        streams=_streams(visits),
     )
 
 
@@ -123,7 +123,7 @@ def asset(visit: Here, asset: str, column: str = "") -> Response:
         asset=found,
         plot=found.chart and drawing.plot(found.chart),
         picture=graphs.neighbours(joined(visit.workspace.graph), found.asset),
-        facts=visit.ask("list_facts", asset=found.asset).facts,
+        facts=visit.ask("list_facts", asset=found.asset, rejected=True).facts,
         traced=traced,
         reach=graphs.reach(graph, found.asset, graph.descendants(found.asset)),
         column_reach=traced and graphs.reach(graph, found.asset, traced.downstream),
@@ -175,9 +175,12 @@ def proposal(visit: Here, id: str) -> Response:
         return RedirectResponse(f"{base_of(visit.project)}/incidents/{found.incident}", 303)
     with workspace.store.reading() as tx:
         tasks = {found.id: tx.tasks(subject=found.id, last=1)}
+        undos = [other for other in tx.proposals("") if other.undoes == found.id]
+        undoing = tx.tasks(subject=undos[-1].id, last=1) if undos else []
     return visit.page(
         "request",
         proposal=found,
+        undoing=undoing,
         receipts={signed.receipt.proposal: signed for signed in receipts(workspace, found.id)},
         tasks=tasks,
         domains=workspace.config.domains,
@@ -199,20 +202,44 @@ def task(visit: Here, id: str) -> Response:
         proposal = visit.ask("get_proposal", id=found.task.subject)
         with visit.workspace.store.reading() as tx:
             journal = getattr(tx.execution(proposal.id), "journal", ())
+    answer = found.task.call and found.task.call.result  # that of an undo names the run it queued
+    run = answer.get("task") if isinstance(answer, dict) else None
     return visit.page(
         "task",
         task=found.task,
         events=found.events,
         proposal=proposal,
         journal=journal,
+        follower=run["id"] if isinstance(run, dict) else None,
         receipts=receipts(visit.workspace, proposal.id) if proposal else [],
     )
 
 
 @router.get("/p/{project}/receipts")
 def receipt_list(visit: Here, cursor: int | None = None) -> Response:
-    found = visit.ask("list_receipts", cursor=cursor, limit=25)
-    return visit.page("receipts", found=found, backups=visit.ask("list_backups").backups)
+    """The first page has every project's newest. Older ones are paged through by project."""
+    visits = [visit] if cursor else visit.everywhere()
+    lists = [_receipts_of(one, cursor, 25 if cursor or len(visits) == 1 else 10) for one in visits]
+    return visit.page("receipts", lists=lists, streams=_streams(visits))
+
+
+def _receipts_of(visit: Visit, cursor: int | None, limit: int) -> dict[str, Any]:
+    found, workspace = visit.ask("list_receipts", cursor=cursor, limit=limit), visit.workspace
+    with workspace.store.reading() as tx:
+        undone = {proposal.id for proposal in tx.proposals_in("undone")}
+        may_drop = "decide" in workspace.who.scopes and not tx.halt()
+    return {
+        "project": visit.project,
+        "clock": wording.Clock.of(workspace),
+        "found": found,
+        "undone": undone,
+        "backups": visit.ask("list_backups").backups,
+        "may_drop": may_drop,
+    }
+
+
+def _streams(visits: list[Visit]) -> dict[str, str]:
+    return {base_of(visit.project): visit.cursor for visit in visits}
 
 
 @router.get("/p/{project}/receipts/{id}")
@@ -257,7 +284,12 @@ def access(visit: Here) -> Response:
 
 @router.get("/p/{project}/stop")
 def stop(visit: Here) -> Response:
-    return visit.page("stop")
+    visits, halts = visit.everywhere(), {}
+    for one in visits:
+        with one.workspace.store.reading() as tx:
+            halts[one.project] = tx.halt()
+    scopes = {scope for one in visits for scope in one.workspace.who.scopes}
+    return visit.page("stop", halts=halts, scopes=scopes, streams=_streams(visits))
 
 
 @router.get("/p/{project}/events")

@@ -41,6 +41,11 @@ class Visit:
         given = {name: value for name, value in arguments.items() if value not in (None, "")}
         return all_operations()[operation].invoke(self.workspace, given)
 
+    def everywhere(self) -> list["Visit"]:
+        """This project first, then each other one that the person may see."""
+        others = (name for name in self.callers if name != self.project)
+        return [self, *(_visit_as(self.request, name, self.callers) for name in others)]
+
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         with self.workspace.store.reading() as tx:
             halt = tx.halt()
@@ -66,9 +71,13 @@ def visit_to(request: Request, project: str, callers: dict[str, Caller] | None =
         raise SignInError
     if project not in callers:
         raise NotFoundError(f"You have no project called {project[:80]!r} here.")
-    request.state.caller = caller = callers[project]
-    with caller.home.store.reading() as tx:
-        return Visit(request, callers, project, caller.open(), str(tx.last_event()))
+    request.state.caller = callers[project]
+    return _visit_as(request, project, callers)
+
+
+def _visit_as(request: Request, project: str, callers: dict[str, Caller]) -> Visit:
+    with callers[project].home.store.reading() as tx:
+        return Visit(request, callers, project, callers[project].open(), str(tx.last_event()))
 
 
 def _visit(request: Request, project: str) -> Visit:

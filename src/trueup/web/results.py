@@ -45,7 +45,7 @@ def _approved(decision: Decision) -> Message:
 
 def _under_way(decision: Decision, what: str) -> Message:
     if task := decision.task:
-        return Message(f"{what} is approved, and has not run yet. {task.id} will run it.", "busy")
+        return Message(f"{what} is approved, and handed to the workers as {task.id}.", "busy")
     others = listed(decision.proposal.waiting_for, 5)
     return Message(f"Your yes is recorded. {what} still waits for the owners of {others}.", "wary")
 
@@ -59,6 +59,12 @@ def _rejected(decision: Decision) -> Message:
     if decision.was_approved:
         return Message(f"{id} is cancelled. None of its steps ran.", "quiet")
     return Message(f"{id} is rejected.", "quiet")
+
+
+def _offered_again(decision: Decision) -> Message:
+    id = decision.proposal.id
+    page = None if decision.incident else f"proposals/{id}"
+    return Message(f"Offered again as {id}, which waits for a yes.", "busy", page)
 
 
 def _accepted(closed: Closed) -> Message:
@@ -124,7 +130,7 @@ RESULTS: dict[str, Callable[[Any], Message]] = {
     "approve": _approved,
     "reject": _rejected,
     "undo": lambda d: _under_way(d, f"The undo of {d.proposal.undoes}"),
-    "reconsider": lambda d: Message(f"Offered again as {d.proposal.id}. It needs a yes.", "busy"),
+    "reconsider": _offered_again,
     "accept": _accepted,
     "dismiss": lambda c: Message(f"{c.incidents[0].id} is dismissed, with no repair.", "quiet"),
     "reopen": _reopened,

@@ -77,6 +77,13 @@ def task(found: Task) -> str:
     return plain(found.subject) if found.kind == "call" else f"{found.kind} {found.subject}".strip()
 
 
+def task_status(found: Task) -> str:
+    """A task that ran to its end has not always got what was asked for."""
+    if found.status != "succeeded":
+        return found.status
+    return "answered" if found.kind == "call" else "finished" if found.exit_status else "succeeded"
+
+
 def tone(state: str) -> str:
     return _TONE.get(state, "quiet")
 

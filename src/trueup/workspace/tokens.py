@@ -53,6 +53,8 @@ def create_token(
     who = workspace.who
     if not re.fullmatch(r"\w[\w .-]{0,59}", name):
         raise InputError("Name the token in up to 60 letters, digits, spaces and . _ - signs.")
+    if _is_an_id(name):
+        raise InputError(f"{name} looks like a token's id. Name it for what it is used for.")
     if not is_address(person := person or who.name) and not who.agent:
         raise InputError(f"{person!r} is not an e-mail address. Pass --for ADDRESS.")
     with refusals_audited(workspace, "token", name), workspace.store.transaction() as tx:
@@ -101,7 +103,8 @@ def tokens(workspace: Workspace) -> list[Token]:
 def revoke_token(workspace: Workspace, id: str) -> Token:
     who = workspace.who
     with refusals_audited(workspace, "token", id[:60]), workspace.store.transaction() as tx:
-        named = [token for token in tx.tokens() if token.name == id]
+        # An id comes first: a token from an earlier release may be named like another's id.
+        named = [] if _is_an_id(id) else [token for token in tx.tokens() if token.name == id]
         token = named[-1] if named else tx.token(id)
         if not _is_own(who, token):
             require_scope(who, "admin")
@@ -109,6 +112,10 @@ def revoke_token(workspace: Workspace, id: str) -> Token:
             token = tx.save_token(token.but(revoked_at=utc_now()))
             tx.audit(who.name, "token.revoked", token.id, {"name": token.name})
         return _shown(token)
+
+
+def _is_an_id(text: str) -> bool:
+    return bool(re.fullmatch(r"TOK-[0-9]{1,9}", text.strip().upper()))
 
 
 def _is_own(who: Identity, token: Token) -> bool:

@@ -100,14 +100,16 @@ def list_skills(cli: Cli) -> None:
 
 @command("import", under=skills_app)
 def import_skill(
-    cli: Cli, path: Annotated[Path, typer.Argument(help="A SKILL.md, or its folder.")]
+    cli: Cli,
+    path: Annotated[Path, typer.Argument(help="A SKILL.md, or its folder.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite one of its name.")] = False,
 ) -> None:
-    """Add a skill, or replace the one of that name."""
+    """Add a skill."""
     from trueup.features.assistant.operations import save_skill
     from trueup.features.assistant.skills import read_skill_files
 
     text, files = read_skill_files(path)
-    skill = cli.ask(save_skill, text=text, files=files)
+    skill = cli.ask(save_skill, text=text, files=files, replace=replace)
     cli.say(f"Saved {', '.join(('SKILL.md', *sorted(skill.files)))}.")
     cli.say(f'Attach it with: trueup ask --skill {skill.name} "..."')
 

@@ -46,10 +46,15 @@ class Skills(Frozen):
 class NewSkill(Arguments):
     text: str = Field(description="Its SKILL.md.")
     files: dict[Annotated[str, Field(max_length=200)], str] = {}
+    replace: bool = Field(False, description="Overwrite the project's skill of that name.")
 
 
 class OfSkill(Arguments):
     name: SkillName
+
+
+class SkillChanges(OfSkill):
+    text: str = Field(description="Its new SKILL.md.")
 
 
 @operation("POST /chats", "proposes")
@@ -100,8 +105,14 @@ def list_skills(workspace: Workspace) -> Skills:
 
 @operation("POST /skills", "decides")
 def save_skill(workspace: Workspace, given: NewSkill) -> Skill:
-    """Adds a skill, or replaces the one of that name."""
-    return skills.save_skill(workspace, given.text, given.files)
+    """Adds a skill. Refused if another has its name, unless `replace` is set."""
+    return skills.save_skill(workspace, given.text, given.files, given.replace)
+
+
+@operation("POST /skills/{name}/edit", "decides")
+def edit_skill(workspace: Workspace, given: SkillChanges) -> Skill:
+    """Replaces a skill's SKILL.md, and keeps its further files."""
+    return skills.edit_skill(workspace, given.name, given.text)
 
 
 @operation("POST /skills/{name}/remove", "decides")

@@ -15,6 +15,7 @@ from trueup.approve.decisions import writes_files_here
 from trueup.core.errors import NotFoundError
 from trueup.core.markdown import visible
 from trueup.features.assistant.settings import ASSISTANT
+from trueup.features.assistant.skills import skill_text
 from trueup.features.assistant.specialist.requests import objection
 from trueup.features.metrics.questions import Answer
 from trueup.receipts.issue import receipts
@@ -44,7 +45,7 @@ def chats(visit: Here, cursor: int | None = None) -> Response:
 
 @router.get("/p/{project}/chat/skills")
 def skills(visit: Here) -> Response:
-    return visit.page("skills", **_shared(visit))
+    return visit.page("skills", skill_text=skill_text, **_shared(visit))
 
 
 @router.get("/p/{project}/chat/{id}")
@@ -129,6 +130,7 @@ PAGES = Pages(
         "cancel_chat": cancelled,
         "delete_chat": lambda chat: Message(f"{chat.id} is deleted.", "quiet", page="chat"),
         "save_skill": lambda s: Message(f"{s.name} is saved. Tick it under a question to use it."),
+        "edit_skill": lambda skill: Message(f"{skill.name} is saved."),
         "remove_skill": lambda skill: Message(f"{skill.name} is removed.", "quiet"),
     },
 )

@@ -1,5 +1,6 @@
 """Reads and stores skills, in the SKILL.md convention: YAML front matter, then Markdown."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -12,6 +13,7 @@ from trueup.core.chats import Skill
 from trueup.core.errors import InputError, NotFoundError, suggest
 from trueup.core.files import read_text
 from trueup.core.yaml_files import NOT_YAML
+from trueup.store.transaction import Transaction
 from trueup.workspace.workspace import Workspace
 
 MAX_TEXT = 20_000  # characters of one file, which a model is given whole
@@ -72,23 +74,55 @@ def named(workspace: Workspace, names: Iterable[str]) -> list[Skill]:
     return [known[name] for name in wanted]
 
 
-def save_skill(workspace: Workspace, text: str, files: Mapping[str, str]) -> Skill:
+def skill_text(skill: Skill) -> str:
+    """Its SKILL.md, for editing."""
+    about = json.dumps(skill.description, ensure_ascii=False)
+    return f"---\nname: {skill.name}\ndescription: {about}\n---\n\n{skill.body}"
+
+
+def save_skill(
+    workspace: Workspace, text: str, files: Mapping[str, str], replace: bool = False
+) -> Skill:
     """Other people's chats will follow it, so it takes an owner."""
     skill = parse_skill(text, files).but(author=workspace.actor)
+    with workspace.store.transaction() as tx:
+        return _keep(tx, skill, skill.name if replace else None)
+
+
+def edit_skill(workspace: Workspace, name: str, text: str) -> Skill:
+    """Its further files stay. Another name in the text renames it."""
+    skill = parse_skill(text, _own(workspace, name).files).but(author=workspace.actor)
+    with workspace.store.transaction() as tx:
+        return _keep(tx, skill, name)
+
+
+def _keep(tx: Transaction, skill: Skill, in_place_of: str | None) -> Skill:
     if skill.name in shipped():
         raise InputError(f"The skill {skill.name} ships with trueup. Give yours another name.")
-    with workspace.store.transaction() as tx:
-        if len(tx.recall(_KIND).keys() | {skill.name}) > MAX_SKILLS:
-            raise InputError(f"A project may have {MAX_SKILLS} skills. Remove one.")
-        tx.remember(_KIND, skill.name, skill.model_dump(mode="json"))
-        tx.audit(workspace.actor, "skill.saved", skill.name)
+    others = {name: Skill.model_validate(one) for name, one in tx.recall(_KIND).items()}
+    if in_place_of and others.pop(in_place_of, None):
+        tx.forget(_KIND, in_place_of)
+    if (old := others.pop(skill.name, None)) and old.but(author=skill.author) != skill:
+        raise InputError(
+            f"{old.author} has saved a skill named {skill.name}. Give yours another name, edit "
+            "that one, or import it with --replace."
+        )
+    if len(others) >= MAX_SKILLS:
+        raise InputError(f"A project may have {MAX_SKILLS} skills. Remove one.")
+    tx.remember(_KIND, skill.name, skill.model_dump(mode="json"))
+    tx.audit(skill.author or "", "skill.saved", skill.name)
+    return skill
+
+
+def _own(workspace: Workspace, name: str) -> Skill:
+    [skill] = named(workspace, [name])
+    if not skill.author:
+        raise InputError(f"The skill {name} ships with trueup. Leave it out of a chat instead.")
     return skill
 
 
 def remove_skill(workspace: Workspace, name: str) -> Skill:
-    [skill] = named(workspace, [name])
-    if not skill.author:
-        raise InputError(f"The skill {name} ships with trueup. Leave it out of a chat instead.")
+    skill = _own(workspace, name)
     with workspace.store.transaction() as tx:
         tx.forget(_KIND, name)
         tx.audit(workspace.actor, "skill.removed", name)

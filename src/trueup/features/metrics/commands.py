@@ -93,6 +93,8 @@ def define(
     show_fact(cli, fact)
     if fact.status == "proposed":
         cli.say(f"An owner approves it with `trueup facts promote {fact.id}`.")
+    else:
+        cli.say(f"Nothing was proposed: {fact.decided_by} has {fact.status} the same already.")
 
 
 def _show_definition(cli: Cli, one: "Definition") -> None:

@@ -24,6 +24,9 @@ def privacy(
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Propose only this one. Repeatable.")
     ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave this column out. Repeatable.")
+    ] = None,
     again: Annotated[bool, typer.Option("--again", help="Propose rejected ones too.")] = False,
 ) -> None:
     """Find the columns that hold personal data, and propose to mark them."""
@@ -32,14 +35,15 @@ def privacy(
 
     chosen = {"select": select or ()}
     if propose:
-        offered = cli.ask(propose_classifications, chosen | {"columns": column or ()}, again=again)
+        chosen |= {"columns": column or (), "without": without or ()}
+        offered = cli.ask(propose_classifications, chosen, again=again)
         for proposal in offered.proposals:
             show_proposal(cli, proposal)
         if not offered.proposals:
             cli.say("Nothing new to propose.")
         cli.notes(offered.notes)
-    elif column or again:
-        raise InputError("--column and --again choose what to propose. Add --propose.")
+    elif column or without or again:
+        raise InputError("--column, --without and --again choose what to propose. Add --propose.")
     else:
         found = cli.ask(classify_columns, chosen)
         for asset, some in groupby(found.columns, lambda one: one.asset):

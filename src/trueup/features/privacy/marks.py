@@ -35,6 +35,7 @@ def propose_marks(
     workspace: Workspace,
     selectors: Sequence[str] = (),
     columns: Sequence[str] = (),
+    without: Sequence[str] = (),
     again: bool = False,
     progress: Progress = quiet,
 ) -> Offered:
@@ -42,13 +43,14 @@ def propose_marks(
     _ = workspace.config
     found, graph = classify_columns(workspace, selectors, progress), workspace.graph
     wanted, known = {name.lower() for name in columns}, {c.column.lower() for c in found.columns}
-    if unknown := sorted(wanted - known):
+    left_out = {name.lower() for name in without}
+    if unknown := sorted((wanted | left_out) - known):
         hint = suggest(unknown[0], known) or " `trueup privacy` lists those that have."
         raise InputError(f"No selected column called {unknown[0]} has a classification.{hint}")
     notes, files = list(found.notes), defaultdict(list)
     for one in found.columns:
         is_due = one.state == "new" or (again and one.state == "rejected")
-        if is_due and (not wanted or one.column.lower() in wanted):
+        if is_due and one.column.lower() in (wanted or known) - left_out:
             files[file_of(graph[one.asset])].append(one)
     waiting = {
         file_of(graph[one.asset]): one.proposal

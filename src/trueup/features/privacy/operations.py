@@ -15,6 +15,7 @@ class ToClassify(Arguments):
 
 class ToMark(ToClassify):
     columns: tuple[Name, ...] = Field((), max_length=100, description="Only those of these names.")
+    without: tuple[Name, ...] = Field((), max_length=100, description="None of these names.")
     again: bool = Field(False, description="Also those that an owner has rejected.")
 
 
@@ -37,4 +38,6 @@ def propose_classifications(
     workspace: Workspace, given: ToMark, progress: Progress = quiet
 ) -> marks.Offered:
     """Proposes dbt YAML diffs that mark personal data. Nothing is written until an owner agrees."""
-    return marks.propose_marks(workspace, given.select, given.columns, given.again, progress)
+    return marks.propose_marks(
+        workspace, given.select, given.columns, given.without, given.again, progress
+    )

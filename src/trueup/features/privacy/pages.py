@@ -25,7 +25,9 @@ def _classified(found: Classified) -> Message:
 
 def _offered(offered: Offered) -> Message:
     if not offered.proposals:
-        why = offered.notes or ("Those columns are marked, proposed or rejected already.",)
+        why = offered.notes or (
+            "Those columns are left out, or are marked, proposed or rejected already.",
+        )
         return Message(" ".join(("Nothing was proposed.", *why)), "wary")
     asked = (f"{one.id} waits for an owner's yes: {one.title}." for one in offered.proposals)
     return Message(" ".join((*asked, *offered.notes)), "wary" if offered.notes else "busy")

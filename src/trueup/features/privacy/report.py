@@ -31,7 +31,9 @@ def classify_columns(
     lab = open_lab(workspace, ScanHistory(), utc_now())
     found = classify(lab, needed, PRIVACY.of(workspace.settings).sample_rows, rejected, progress)
     with workspace.store.transaction() as tx:
-        others = (c for c in _stored(tx).columns if c.asset in graph and c.asset not in needed)
+        # They take this run's time, so what was written or undone since their own goes in now.
+        earlier = _with_writes(tx, _stored(tx), _offers(tx)).columns
+        others = (c for c in earlier if c.asset in graph and c.asset not in needed)
         every = found.but(columns=(*found.columns, *others))
         tx.remember(_KIND, "last", every.model_dump(mode="json"))
         return _decided(tx, found.but(columns=tuple(c for c in found.columns if c.asset in chosen)))
@@ -63,9 +65,31 @@ def _stored(tx: Transaction) -> Classified:
 
 
 def _offers(tx: Transaction) -> dict[Key, Proposal]:
+    """The newest request for each mark. `reconsider` offers a rejected one's plan again."""
     offers = tx.recall(_OFFERS).values()
     proposals = {id: tx.proposal(id) for id in {offer["proposal"] for offer in offers}}
+    if rejected := [one for one in proposals.values() if one.status == "rejected"]:
+        newest = {one.plan.digest: one for one in tx.proposals("") if one.plan}
+        proposals |= {one.id: newest[one.plan.digest] for one in rejected if one.plan}
     return {tuple(offer["key"]): proposals[offer["proposal"]] for offer in offers}
+
+
+def _with_writes(tx: Transaction, found: Classified, offers: dict[Key, Proposal]) -> Classified:
+    """With the marks that were written or undone since the run. A later run knows better."""
+    undos = {undo.undoes: undo.id for undo in tx.requests("done") if undo.undoes}
+
+    def written(one: Classification) -> Classification:
+        proposal = offers.get(key(one))
+        if not (proposal and found.at and proposal.status in ("done", "undone")):
+            return one
+        execution = tx.execution(undos.get(proposal.id, proposal.id))
+        if not (execution and execution.started_at > found.at):
+            return one
+        if proposal.status == "undone":
+            return one.but(state="new", proposal=None)
+        return one.but(state="marked", proposal=proposal.id)
+
+    return found.but(columns=tuple(map(written, found.columns)))
 
 
 def _decided(tx: Transaction, found: Classified) -> Classified:
@@ -79,10 +103,6 @@ def _decided(tx: Transaction, found: Classified) -> Classified:
             return one.but(state="proposed", proposal=proposal.id)
         if proposal.status == "rejected":
             return one.but(state="rejected", proposal=proposal.id)
-        # Written since the run. A later run that finds no mark knows better.
-        execution = tx.execution(proposal.id) if proposal.status == "done" else None
-        if execution and found.at and execution.started_at > found.at:
-            return one.but(state="marked", proposal=proposal.id)
         return one
 
-    return found.but(columns=tuple(map(decided, found.columns)))
+    return found.but(columns=tuple(map(decided, _with_writes(tx, found, offers).columns)))

@@ -44,7 +44,7 @@ def _asked(request: Proposal) -> Message:
 
 
 def _revoking(task: Task) -> Message:
-    return Message(f"The access has not ended yet. {task.id} is to revoke it.", "busy")
+    return Message(f"{task.id} is to revoke it. The list shows when the access has ended.", "busy")
 
 
 PAGES = Pages(
