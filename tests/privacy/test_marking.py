@@ -4,7 +4,8 @@ import json
 
 import pytest
 from faults.conftest import _built, shop  # noqa: F401
-from web.servers import in_thread, token_for
+from web.servers import in_thread, token_for, working
+from web.test_messages import told
 
 from trueup.approve.decisions import reject
 from trueup.cli import run
@@ -47,6 +48,9 @@ def test_marks_pass_the_gate_and_a_rejected_one_stays_away(shop, capsys):  # noq
     with Workspace(shop.folder) as workspace, in_thread(workspace) as server:
         with server.browser(token_for(workspace)) as pages:
             page = pages.get("/p/webshop/steward/privacy").text
+            with working(workspace):
+                tone, text = told(pages, "propose_classifications", project="webshop")
+        assert tone == "wary" and text.startswith("Nothing was proposed.")
         assert "pseudonymous email" in page and ">marked<" in page and ">new<" not in page
         assert workspace.graph.resolve("audience").sensitive_columns == ("login",)
         assert workspace.graph.resolve("shop.customers").sensitive_columns == ("email",)

@@ -93,8 +93,9 @@ def test_what_was_typed_is_shown_where_its_form_is_gone(shop, served, trueup):
             pages.press("reject", back="/p/shop/incidents/INC-9", **form),
             pages.press("reject", back="/p/shop/events", **form),
             pages.post("/p/shop/do/reject", data=form),  # from an earlier session
+            httpx.post(f"{served.url}/p/shop/do/reject", data=form),  # signed out
         )
-    assert [answer.status_code for answer in answers] == [409, 409, 409, 403]
+    assert [answer.status_code for answer in answers] == [409, 409, 409, 403, 401]
     assert all('<dd class="lines">a long thought</dd>' in answer.text for answer in answers)
 
 

@@ -18,8 +18,9 @@ from trueup.web.errors import describe
 from trueup.web.feature_pages import feature_pages
 from trueup.web.forms import Form, Refusal
 from trueup.web.guard import NEEDS_TOKEN
+from trueup.web.login import sign_in_page
 from trueup.web.messages import Message, redirect
-from trueup.web.rendering import Here, Visit, base_of, local_path, require_csrf
+from trueup.web.rendering import SignInError, Visit, base_of, local_path, require_csrf, visit_to
 
 router = APIRouter()
 # Their answers exist nowhere else, so they are shown at once.
@@ -35,12 +36,16 @@ def wordings() -> dict[str, Callable[[Any], Message]]:
 
 
 @router.post("/p/{project}/do/{name}")
-async def do(visit: Here, name: str) -> Response:
-    request = visit.request
+async def do(request: Request, project: str, name: str) -> Response:
     async with request.form(max_files=0, max_fields=1_200) as sent:
         form = Form(request.scope["path"], {key: [*map(str, sent.getlist(key))] for key in sent})
     request.state.back = back = local_path(form.text("back"))
     request.state.typed = form.typed
+    try:
+        visit = await to_thread.run_sync(visit_to, request, project)
+    except SignInError:
+        problem = "Your session has ended, so nothing was done. Sign in, and try again."
+        return await to_thread.run_sync(sign_in_page, request, back, problem)
     require_csrf(request, form.text("csrf"))
     operation = all_operations().get(name)
     if operation is None or operation.method != "POST":

@@ -27,9 +27,11 @@ _PENDING = "trueup_login"
 def login(request: Request, code: str = "", next: str = "/") -> Response:
     site: Site = request.app.state.site
     if not code:
-        return _form(request, next)
+        return sign_in_page(request, next)
     if not (site.local and same(code, site.local_code)):
-        return _form(request, next, "That link is from an earlier start. Use the newest one.")
+        return sign_in_page(
+            request, next, "That link is from an earlier start. Use the newest one."
+        )
     secret = sessions.new_secret()
     for name, person in site.local.items():
         sessions.sign_in(site.homes[name].for_server(TRUEUP), secret, person, local=True)
@@ -42,9 +44,9 @@ def with_token(
 ) -> Response:
     caller = request.app.state.site.by_token(token.strip())
     if caller is None:
-        return _form(request, next, "That token is mistyped, expired or revoked.")
+        return sign_in_page(request, next, "That token is mistyped, expired or revoked.")
     if "read" not in caller.who.scopes:
-        return _form(request, next, "That token lacks the scope `read`. Use another.")
+        return sign_in_page(request, next, "That token lacks the scope `read`. Use another.")
     secret = sessions.new_secret()
     sessions.sign_in(caller.open(), secret, caller.who.name, caller.who.token)
     return _signed_in(request, secret, next)
@@ -68,7 +70,9 @@ def from_provider(request: Request) -> Response:
         packed = json.loads(base64.urlsafe_b64decode(request.cookies[_PENDING] + "=="))
         pending = {str(key): str(value) for key, value in packed.items()}
     except (KeyError, ValueError, AttributeError):
-        return _form(request, "/", "That sign-in took too long, or began elsewhere. Start again.")
+        return sign_in_page(
+            request, "/", "That sign-in took too long, or began elsewhere. Start again."
+        )
     person = _provider(site).finish(pending, request.query_params)
     opened = (home.for_server(TRUEUP) for home in site.homes.values())
     theirs = [workspace for workspace in opened if sessions.role_of(workspace.config, person)]
@@ -94,7 +98,7 @@ def logout(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
     return response
 
 
-def _form(request: Request, next: str, problem: str = "") -> Response:
+def sign_in_page(request: Request, next: str, problem: str = "") -> Response:
     site: Site = request.app.state.site
     facts = {"oidc": bool(site.config.access.oidc), "local": bool(site.local)}
     status = 401 if problem else 200
