@@ -10,10 +10,11 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 from pulls.records import TITLE, keep_some
 from web.servers import command
+from web.states import every_state
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
-PHONE, DESKTOP = {"width": 390, "height": 820}, {"width": 1320, "height": 900}
+PHONE, DESKTOP = {"width": 390, "height": 720}, {"width": 1320, "height": 900}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PAGES = (
     *("incidents?status=all", "incidents/INC-1", "catalog", "catalog?q=nothing+like+it"),
@@ -28,6 +29,21 @@ PAGES = (
     "steward/spend",
     "steward/models",
 )
+# Each run of letters and digits that starts on one line and ends on another.
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  const broken = [], range = document.createRange();
+  while (texts.nextNode()) {
+    const parent = texts.currentNode.parentElement;
+    if (parent.closest("pre, svg, .unseen") || !parent.checkVisibility()) continue;
+    for (const word of texts.currentNode.data.matchAll(/[A-Za-z0-9]+/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 expect.set_options(timeout=120_000)
 
 
@@ -79,6 +95,34 @@ def assert_accessible(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
+def assert_first_screen_tells_all(page):
+    for part in ("h1", "#damage", "#deadline", "#fix", "#next"):
+        box = page.locator(part).bounding_box()
+        assert 0 < box["y"] < box["y"] + box["height"] <= page.viewport_size["height"], part
+    lines = "e => e.offsetHeight / parseFloat(getComputedStyle(e).lineHeight)"
+    assert round(page.locator("h1").evaluate(lines)) <= 3
+    assert page.locator("#next > p").first.evaluate("e => e.scrollHeight <= e.clientHeight + 1")
+    assert page.evaluate(BROKEN_WORDS) == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_first_screen_of_a_phone_tells_all_in_every_state(shop, trueup, served, chromium):
+    with chromium.new_context(base_url=served.url, viewport=PHONE) as context:
+        page = context.new_page()
+        page.goto(served.sign_in)
+        page.goto("about:blank")
+        for number, (state, step, button) in enumerate(every_state(shop, trueup)):
+            page.goto("/p/shop/incidents/INC-1")
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=Path(folder) / f"state-{number:02}.png")
+            assert page.locator(".brief .pill").first.inner_text() == state
+            assert step in page.locator("#next").inner_text()
+            buttons = page.locator("#next :is(button, .button)").all_inner_texts()
+            assert buttons[:1] == [button] * bool(button)
+            assert page.locator("code", has_text="trueup ").count() == 0
+            assert_first_screen_tells_all(page)
+
+
 def test_an_owner_on_a_phone_scans_approves_and_reads_the_receipt(open_page):
     page, watcher = open_page(PHONE, color_scheme="dark", has_touch=True), open_page()
     expect(page.locator("article")).to_have_count(2)
@@ -87,13 +131,19 @@ def test_an_owner_on_a_phone_scans_approves_and_reads_the_receipt(open_page):
     page.get_by_role("button", name="Scan marketplace now").tap()
     expect(page.get_by_role("log")).to_contain_text("Looking for causes")
     page.get_by_role("link", name="See the incidents").tap()
-    page.get_by_role("link", name="int_deliveries is").tap()
+    page.get_by_role("link", name="Run of int_deliveries").tap()
+    assert_first_screen_tells_all(page)
+    page.get_by_role("button", name="Mark done: Hold payout_export").tap()
+    page.get_by_role("link", name="Review the fix").tap()
     expect(page.locator(".chart .odd").first).to_be_visible()
     page.get_by_text("Approve", exact=True).tap()
     assert_accessible(page)
     page.get_by_role("button", name="Yes, run it").tap()
 
-    page.get_by_role("link", name="Receipt RCP-1").tap()  # appears without a reload
+    expect(page.locator("#next")).to_contain_text("Release payout_export")  # without a reload
+    page.get_by_role("button", name="I have released it").tap()
+    expect(page.locator("#next")).to_contain_text("Nothing is left to do")
+    page.get_by_role("link", name="Receipt RCP-1").tap()
     expect(page.get_by_text("Passed.")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("link", name="HTML").tap()
@@ -131,8 +181,9 @@ def test_a_fix_goes_from_diff_to_rerun_by_keyboard_and_is_undone(open_page):
 
     page.goto("/p/lender/incidents/INC-1")
     page.locator("summary", has_text="Undo").click()
+    expect(page.get_by_text("wrong numbers included")).to_be_visible()
     page.get_by_role("button", name="Yes, undo").click()
-    expect(page.get_by_text("undone", exact=True)).to_be_visible()
+    expect(page.locator("#fix").get_by_text("undone", exact=True)).to_be_visible()
 
 
 def test_a_page_does_not_move_under_somebody_who_is_deciding(open_page):

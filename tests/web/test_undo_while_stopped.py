@@ -16,8 +16,9 @@ def test_it_is_refused_at_once_and_works_after_a_resume(
     trueup("stop")
     with working(home), served.browser(token_for(home)) as pages:
         assert "Yes, undo" not in pages.get("/p/shop/incidents/INC-1").text
-        for answer in (api.post("/proposals/PRP-1/undo"), pages.press("undo", id="PRP-1")):
-            assert answer.status_code == 409 and "trueup resume" in answer.text
+        asked, pressed = api.post("/proposals/PRP-1/undo"), pages.press("undo", id="PRP-1")
+        assert asked.status_code == 409 and "trueup resume" in asked.text
+        assert pressed.status_code == 409 and '/stop">Resume</a>' in pressed.text
         assert "trueup resume" in trueup("undo PRP-1", 1)["error"]
         api.post("/resume").raise_for_status()
         assert (shop.status("INC-1"), api.get("/tasks/TSK-2").json()["task"]["status"]) == (

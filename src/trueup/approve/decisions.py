@@ -97,10 +97,25 @@ def reconsider(workspace: Workspace, proposal_id: str) -> Decision:
         return Decision(proposal=again, incident=settle_for(tx, seen))
 
 
+def release(workspace: Workspace, proposal_id: str) -> Decision:
+    """Records that an owner has let a sync run again. trueup itself neither holds nor releases."""
+    seen, ownership = look_up(workspace, proposal_id)
+    with refusals_audited(workspace, "release", seen.id), workspace.store.transaction() as tx:
+        gate.require_owner(workspace.who, ownership, of_all=False)
+        hold = tx.proposal(seen.id)
+        if (hold.kind, hold.status) != ("hold_sync", "done"):
+            raise RefusedError(f"{hold.id} holds nothing, so there is nothing to release.")
+        hold = tx.save_proposal(hold.but(status="undone"))
+        tx.audit(workspace.actor, "proposal.released", hold.id, {"title": hold.title})
+        return Decision(proposal=hold, incident=tx.incident_of(hold))
+
+
 def record_undo(workspace: Workspace, proposal_id: str, progress: Progress = quiet) -> Decision:
     """Plans the way back as a proposal of its own, and approves that as the actor."""
     enforce_deadlines(workspace)
     original, ownership = look_up(workspace, proposal_id)
+    if original.kind == "hold_sync":
+        return release(workspace, original.id)
 
     def begun(tx: Transaction) -> Proposal | None:
         undos = (p for p in tx.proposals(original.incident) if p.undoes == original.id)

@@ -142,7 +142,7 @@ def require_approvable(proposal: Proposal, incident: Incident | None) -> None:
             raise RefusedError(f"{proposal.id} writes to the warehouse, so rehearse it first.")
         return
     if incident.status in CLOSED and not outlives_its_incident(proposal):
-        raise RefusedError(f"{incident.id} is {incident.status}, so there is nothing to approve.")
+        raise RefusedError(f"{incident.standing}, so there is nothing to approve.")
     if proposal.kind in ADVISORY and not proposal.plan:
         return
     if not proposal.plan or not proposal.plan.steps:

@@ -6,6 +6,7 @@ from datetime import date
 from pydantic import computed_field
 
 from trueup.approve import gate
+from trueup.approve.next_step import NextStep, next_step
 from trueup.approve.notices import close_notices
 from trueup.approve.status import owners_of, unfinished_undos
 from trueup.core.errors import RefusedError
@@ -45,11 +46,14 @@ class ProposalView(Proposal):
 class IncidentView(Incident):
     proposals: tuple[ProposalView, ...] = ()  # those that can be decided now, best first
     earlier_proposals: tuple[ProposalView, ...] = ()
+    next_step: NextStep | None = None
 
 
 def view(tx: Transaction, incident: Incident) -> IncidentView:
     proposals = [ProposalView(**dict(proposal)) for proposal in tx.proposals(incident.id)]
     current = [p for p in proposals if p.status in LIVE]
+    current.sort(key=lambda p: (_BEST_FIRST.index(p.kind), bool(p.author)))
+    earlier = [p for p in proposals if p.status not in LIVE]
     last = next((p for p in reversed(proposals) if p.plan and p.kind != "undo"), None)
     if last and last.status == "rejected" and incident.status == "open":
         note = f"{last.id} was rejected. `trueup reconsider {last.id}` offers it again."
@@ -60,8 +64,9 @@ def view(tx: Transaction, incident: Incident) -> IncidentView:
         incident = incident.but(notes=(*incident.notes, *feature.resolved_notes(tx, incident)))
     return IncidentView(
         **dict(incident),
-        proposals=tuple(sorted(current, key=lambda p: (_BEST_FIRST.index(p.kind), bool(p.author)))),
-        earlier_proposals=tuple(p for p in proposals if p not in current),
+        proposals=tuple(current),
+        earlier_proposals=tuple(earlier),
+        next_step=next_step(tx, incident, [*earlier, *current]),
     )
 
 
@@ -85,7 +90,7 @@ def dismiss(
         gate.require_owner(workspace.who, ownership)
         incident = tx.incident(id)
         if incident.status in (*CLOSED, "repairing"):
-            raise RefusedError(f"{incident.id} is {incident.status}, so it cannot be dismissed.")
+            raise RefusedError(f"{incident.standing}, so it cannot be {action}ed.")
         for proposal in tx.proposals(incident.id):
             if proposal.status in ("pending", "approved"):
                 tx.save_proposal(proposal.but(status="superseded"))
@@ -118,7 +123,7 @@ def reopen(workspace: Workspace, id: str, reason: str = "") -> IncidentView:
         gate.require_owner(workspace.who, ownership)
         incident = tx.incident(id)
         if incident.status not in CLOSED:
-            raise RefusedError(f"{incident.id} is {incident.status}, so it cannot be reopened.")
+            raise RefusedError(f"{incident.standing}, so it cannot be reopened.")
         for other in tx.incidents(open_only=True):
             if (other.target, other.cause.key) == (target, incident.cause.key):
                 raise RefusedError(f"{other.id} is open for the same cause. Close that one first.")

@@ -158,7 +158,7 @@ def _begin(
         with workspace.store.transaction() as tx:
             incident = tx.incident_of(proposal)
         if incident and incident.status in CLOSED and not proposal.undoes:
-            raise StaleError(f"{incident.id} has been {incident.status} since the approval.")
+            raise StaleError(f"{incident.id} has been {incident.state} since the approval.")
         require_ready(plan, ports, undoing=bool(proposal.undoes))
         backup_tables.require_private(plan.steps, ports, workspace.config.backup_schema_is_private)
         orchestrated_steps.require_ready(plan, ports)

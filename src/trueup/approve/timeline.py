@@ -28,6 +28,7 @@ _WORDS = {
     "proposal.made": "{} proposed",
     "proposal.approved_in_part": "{} approved for one domain",
     "proposal.done_by_owner": "{} marked as done",
+    "proposal.released": "The hold {} was released",
     "proposal.merged": "{} seen in a commit",
     "specialist.finished": "A model tried to fix it",
     "run.started": "{} started",

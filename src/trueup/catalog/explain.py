@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from trueup.approve.headlines import description
 from trueup.catalog.blast_radius import as_affected
 from trueup.catalog.inferences import Inference
 from trueup.catalog.lookup import open_catalog
@@ -41,9 +42,11 @@ class TestInfo(Frozen):
 class IncidentInfo(Frozen):
     id: str
     status: str
+    state: str  # the status, or "accepted"
     kind: str
     cause_asset: str
     summary: str
+    description: str  # the summary while it is open, and then the headline
     opened_at: datetime | None
     resolution: str | None
 
@@ -82,6 +85,8 @@ def explain(workspace: Workspace, asset: str, as_of: datetime | None = None) -> 
         IncidentInfo(
             kind=incident.cause.kind,
             cause_asset=incident.cause.asset,
+            state=incident.state,
+            description=description(incident),
             **incident.model_dump(include=set(IncidentInfo.model_fields)),
         )
         for incident in related

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trueup.cli.common import Cli, command
-from trueup.cli.incident_text import show_request
+from trueup.cli.incident_text import show_request, show_what_is_left
 from trueup.cli.receipts import show_outcome
 from trueup.cli.scan import Reason
 
@@ -108,7 +108,11 @@ def report(cli: Cli, decision: "Decision", wait: bool = False) -> int:
         show_outcome(cli, receipt, brief=True)
         cli.say(f"Receipt: trueup receipts {receipt.id}")
     if incident:
-        cli.say(f"{incident.id} is {incident.status.replace('_', ' ')}.")
+        cli.say(f"{incident.standing}.")
+        if incident.status == "resolved":
+            from trueup.operations.incidents import get_incident
+
+            show_what_is_left(cli, cli.ask(get_incident, id=incident.id))
     if receipt and receipt.verdict != "passed":
         step = "`trueup scan` looks at it again" if incident else "ask for it again"
         rest = f"`trueup undo {proposal.undoes}` restores what is left"

@@ -30,7 +30,7 @@ def explain(cli: Cli, asset: AssetName, as_of: AsOf = None) -> None:
         ("Open", report.open_incidents),
         ("Past", report.past_incidents),
     ):
-        rows = [(i.id, i.status.replace("_", " "), i.summary) for i in incidents]
+        rows = [(i.id, i.state.replace("_", " "), i.description) for i in incidents]
         _table(cli, f"{title} incidents", rows)
     if report.hops:
         heading(cli, "Noted hops")

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from trueup.core.plans import Proposal
 
 _PAD = " " * 11
-_MAY_BE_MEANT = ("real_change", "input_drift", "code_change", "new_value", "cost_jump")
+_COMMANDS = {
+    "scan": "trueup scan",
+    "undo": "trueup undo {}",
+    "reconsider": "trueup reconsider {}",
+    "mark_done": "Then say so: trueup approve {}",
+    "release": "Then say so: trueup undo {}",
+}
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow"}
 
 
@@ -24,6 +30,9 @@ def severity_tag(severity: str | None) -> Part:
 def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool = False) -> None:
     from zoneinfo import ZoneInfo
 
+    from trueup.approve.headlines import description
+    from trueup.approve.next_step import may_be_meant
+    from trueup.core.incidents import CLOSED
     from trueup.measure.wording import short
 
     section = partial(cli.section, width=9)
@@ -31,10 +40,14 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
     def when(moment: datetime) -> str:
         return moment.astimezone(ZoneInfo(zone)).strftime("%a %d %b %Y %H:%M %Z")
 
-    cause = incident.cause
+    cause, closed = incident.cause, incident.status in CLOSED
     colour = "yellow" if cause.kind in ("real_change", "input_drift") else "red"
     cli.say()
-    cli.say((incident.id, f"bold {colour}"), " ", (incident.summary, "bold"))
+    title = incident.standing + ":" if closed else incident.id
+    cli.say((title, "bold" if closed else f"bold {colour}"), " ", (description(incident), "bold"))
+    if closed:
+        section("Closed", [incident.resolution or incident.state])
+        section("Before", [incident.summary])
     if incident.severity:
         section("Severity", [f"{incident.severity}: {incident.severity_reason}"])
     where = ", ".join(filter(None, (cause.column, cause.slice)))
@@ -81,18 +94,28 @@ def show_incident(cli: Cli, incident: "IncidentView", zone: str, with_sql: bool 
         resolved = f", resolved {when(earlier.resolved_at)}" if earlier.resolved_at else ""
         fixes = earlier.fixes or tuple(filter(None, [earlier.resolution]))
         section("Repeats", [earlier.incident + resolved, *fixes])
-    section("Note", [*incident.notes, *filter(None, [incident.resolution])])
+    section("Note", incident.notes)
     section("Withheld", [f"{one.title}. It needs {one.needs}." for one in incident.withheld])
     for proposal in incident.proposals:
         show_proposal(cli, proposal)
-    metrics = {symptom.metric for symptom in incident.symptoms}
-    may_be_meant = cause.kind in _MAY_BE_MEANT or bool(
-        cause.kind == "unknown" and metrics & {"check", "posted_metric"}
-    )
-    settled = incident.status in ("resolved", "dismissed") or "outdated_check" in metrics
-    if may_be_meant and not settled:
+    if closed or not any(proposal.plan for proposal in incident.proposals):  # each says its own
+        section("Next", _next(incident))
+    if may_be_meant(incident) and not closed:
         section("If meant", [f"trueup accept {incident.id}"])
     cli.say()
+
+
+def show_what_is_left(cli: Cli, closed: "IncidentView") -> None:
+    if lines := _next(closed):
+        cli.say(("Next: ", "bold"), " ".join(lines))
+
+
+def _next(incident: "IncidentView") -> list[str]:
+    from trueup.approve.next_step import NOTHING
+
+    if (step := incident.next_step) is None or step.text == NOTHING:
+        return []
+    return [step.text, *filter(None, [_COMMANDS.get(step.action or "", "").format(step.subject)])]
 
 
 def show_proposal(cli: Cli, proposal: "Proposal") -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from trueup.cli.common import WHOLE, Cli, command
-from trueup.cli.incident_text import severity_tag, show_incident
+from trueup.cli.incident_text import severity_tag, show_incident, show_what_is_left
 from trueup.core.errors import InputError, TrueupError
 from trueup.core.text import counted, read_time
 
@@ -156,9 +156,9 @@ def incidents(
     cli.say_all(
         (
             (one.id, "bold"),
-            f"  {one.status.replace('_', ' ')}  ",
+            f"  {one.state.replace('_', ' ')}  ",
             severity_tag(one.severity),
-            f"{one.kind}  {one.summary}",
+            f"{one.kind}  {one.description}",
         )
         for one in found
     )
@@ -174,6 +174,7 @@ def accept(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     cli.announce()
     closed, *opened = cli.ask(accept, id=id, reason=reason).incidents
     cli.say((closed.id, "bold"), f" is {closed.resolution}.")
+    show_what_is_left(cli, closed)
     for incident in opened:
         show_incident(cli, incident, cli.workspace.config.timezone)
 
@@ -186,6 +187,7 @@ def dismiss(cli: Cli, id: IncidentId, reason: Reason = "") -> None:
     cli.announce()
     [incident] = cli.ask(dismiss, id=id, reason=reason).incidents
     cli.say((incident.id, "bold"), f" is {incident.resolution}.")
+    show_what_is_left(cli, incident)
 
 
 @command()

@@ -256,6 +256,20 @@ class IncidentOutline(Frozen):
     resolution: str | None = None
 
     @property
+    def is_accepted(self) -> bool:
+        return (self.resolution or "").startswith(ACCEPTED)
+
+    @property
+    def state(self) -> str:
+        """Its status as people are told it. An accepted incident is stored as dismissed."""
+        return "accepted" if self.is_accepted else self.status
+
+    @property
+    def standing(self) -> str:
+        """Its id and state, as the start of a sentence."""
+        return f"{self.id} is {self.state.replace('_', ' ')}"
+
+    @property
     def is_about_cost(self) -> bool:
         """Then it says nothing about the data, and neither holds back nor marks a baseline."""
         return self.cause.kind == "cost_jump"
@@ -282,10 +296,6 @@ class Incident(IncidentOutline):
     withheld: tuple[Withheld, ...] = ()
     repeats: Precedent | None = None
     contracts: tuple[ContractVerdict, ...] = ()
-
-    @property
-    def is_accepted(self) -> bool:
-        return (self.resolution or "").startswith(ACCEPTED)
 
     def showed_result(self, symptom: Symptom) -> bool:
         """Whether it is a result of dbt's that this incident has among its own symptoms."""

@@ -35,6 +35,12 @@ def reconsider(workspace: Workspace, given: ById) -> Decision:
     return decisions.reconsider(workspace, given.id)
 
 
+@operation("POST /proposals/{id}/release", "decides")
+def release(workspace: Workspace, given: ById) -> Decision:
+    """Records that a sync which was held runs again."""
+    return decisions.release(workspace, given.id)
+
+
 @operation("POST /proposals/{id}/undo", "decides", needs_warehouse=True)
 def undo(
     workspace: Workspace, given: ById, wait: bool = False, progress: Progress = quiet

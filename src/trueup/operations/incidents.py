@@ -7,8 +7,10 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from trueup.approve import incidents
+from trueup.approve.headlines import description, headline
 from trueup.approve.inbox import Inbox, inbox
 from trueup.approve.incidents import IncidentView, ProposalView, view
+from trueup.approve.next_step import NextStep
 from trueup.approve.timeline import Moment, timeline
 from trueup.catalog.lookup import known_graph
 from trueup.catalog.monitor_readings import failed_scan
@@ -138,7 +140,10 @@ class History(Paged):
 class Brief(Frozen):
     id: str
     status: str
-    summary: str
+    state: str  # the status, or "accepted"
+    headline: str
+    summary: str  # as of the last scan that saw the fault
+    description: str  # the summary while it is open, and then the headline
     severity: Severity | None
     kind: str
     asset: str
@@ -182,6 +187,8 @@ class Fix(Frozen):
 class Diagnosis(Frozen):
     id: str
     status: str
+    resolution: str | None
+    next_step: NextStep | None
     summary: str
     severity: Severity | None
     severity_reason: str
@@ -242,6 +249,11 @@ def _page(
 
 def _brief(incident: IncidentOutline) -> Brief:
     known = dict(incident) | dict(incident.cause)
+    known |= {
+        "state": incident.state,
+        "headline": headline(incident.cause),
+        "description": description(incident),
+    }
     return Brief(**{name: known[name] for name in Brief.model_fields})
 
 
@@ -260,6 +272,8 @@ def _diagnosis(incident: IncidentView) -> Diagnosis:
     return Diagnosis(
         id=incident.id,
         status=incident.status,
+        resolution=incident.resolution,
+        next_step=incident.next_step,
         summary=incident.summary,
         severity=incident.severity,
         severity_reason=incident.severity_reason,

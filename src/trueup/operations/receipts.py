@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from trueup.core.base import Frozen
 from trueup.core.records import AuditEntry
 from trueup.operations.declare import ById, Name, Page, Paged, newest_first, operation
 from trueup.receipts.audit import AuditReport, entries, newest_checkpoint, verify
 from trueup.receipts.issue import VerifiedReceipt, receipts, verified
+from trueup.receipts.keys import PublicKey, trusted_keys
 from trueup.workspace.workspace import Workspace
 
 
@@ -31,6 +33,16 @@ def get_receipt(workspace: Workspace, given: ById) -> VerifiedReceipt:
         return verified(tx.receipt(given.id), workspace.keys.trusted())
 
 
+class Keys(Frozen):
+    keys: tuple[PublicKey, ...]
+
+
+@operation("GET /keys")
+def list_keys(workspace: Workspace) -> Keys:
+    """The public keys that verify receipts here."""
+    return Keys(keys=tuple(trusted_keys(workspace)))
+
+
 class About(Paged):
     subject: Name | None = None
 
@@ -41,7 +53,7 @@ class Entries(Page):
 
 @operation("GET /audit")
 def list_audit(workspace: Workspace, given: About) -> Entries:
-    """The audit log, newest first and unchecked."""
+    """The audit log, newest first and unchecked. An incident as `subject` gives its whole story."""
     log = entries(workspace, given.subject, given.limit + 1, given.cursor)
     page = tuple(reversed(log[-given.limit :]))
     return Entries(entries=page, next_cursor=page[-1].number if len(log) > given.limit else None)

@@ -1,6 +1,7 @@
 """Reading the audit log, and checking it and the receipts against their hashes and signatures."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from trueup.core.records import RESTORED, AuditEntry
 from trueup.receipts.issue import verified
 from trueup.store.checkpoints import PAYLOAD_TYPE, SET_ASIDE, Checkpoint, Found, chain_problems
 from trueup.store.envelopes import SignatureError, Trusted, UntrustedError
+from trueup.store.transaction import Transaction
 from trueup.workspace.signing import chain_of
 from trueup.workspace.workspace import Workspace
 
@@ -170,7 +172,20 @@ def entries(
     before: int | None = None,
 ) -> list[AuditEntry]:
     """The newest `limit`, oldest first."""
-    if subject and subject.strip().upper().startswith(("INC-", "PRP-", "RCP-", "FCT-")):
-        subject = subject.strip().upper()
+    subject = (subject or "").strip()
     with workspace.store.reading() as tx:
-        return tx.audit_log(subject, limit, before)
+        if re.fullmatch(r"INC-\d+", subject.upper()):
+            return tx.audit_log(_story(tx, subject.upper()), limit, before)
+        return tx.audit_log(subject, limit, before, any_case=True)
+
+
+def _story(tx: Transaction, incident: str) -> list[str]:
+    """The ids of an incident and of every record that came of it."""
+    ids = [incident, *(proposal.id for proposal in tx.proposals(incident))]
+    ids += [task.id for id in ids for task in tx.tasks(subject=id)]
+    ids += [receipt.id for receipt in tx.receipts(incident=incident)]
+    ids += [pull.id for pull in tx.pulls(subject=incident)]
+    ids += [fact.id for fact in tx.facts() if fact.incident == incident]
+    # A notice is posted under its subject, and answered under an id of its own.
+    posted = (entry for entry in tx.audit_log(ids) if entry.action.endswith(".posted"))
+    return [*ids, *filter(None, (json.loads(entry.details).get("id") for entry in posted))]

@@ -99,8 +99,7 @@ def propose_fix(
 def _require_open(incident: Incident) -> None:
     if incident.status in (*CLOSED, "repairing"):
         raise RefusedError(
-            f"{incident.id} is {incident.status}, so it takes no fix. "
-            "`trueup incidents` lists the open ones."
+            f"{incident.standing}, so it takes no fix. `trueup incidents` lists the open ones."
         )
     if incident.is_about_cost:
         raise RefusedError(

@@ -300,13 +300,17 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
         subject: str | Sequence[str] | None = None,
         limit: int | None = None,
         before: int | None = None,
+        any_case: bool = False,
     ) -> list[AuditEntry]:
         """Oldest first. `limit` keeps only so many of the newest, of those numbered `before`."""
         columns = tables.audit.c
         query = self._rows(tables.audit).order_by(columns.number.desc()).limit(limit)
         if subject:
-            subjects = [subject] if isinstance(subject, str) else subject
-            query = query.where(columns.subject.in_(list(map(storable, subjects))))
+            subjects = list(map(storable, [subject] if isinstance(subject, str) else subject))
+            if any_case:
+                query = query.where(func.lower(columns.subject).in_(map(func.lower, subjects)))
+            else:
+                query = query.where(columns.subject.in_(subjects))
         rows = self._run(query.where(columns.number < before) if before else query).mappings().all()
         return [AuditEntry.model_validate(dict(row)) for row in reversed(rows)]
 

@@ -7,7 +7,9 @@ from fastapi.responses import RedirectResponse
 
 from trueup.approve.backups import backup_of, why_no_undo
 from trueup.approve.decisions import writes_files_here
+from trueup.approve.headlines import headline
 from trueup.approve.inbox import deadlines
+from trueup.approve.next_step import Viewer, next_step
 from trueup.core.base import utc_now
 from trueup.core.errors import InputError, NotFoundError
 from trueup.core.text import LEVELS
@@ -72,7 +74,14 @@ def incidents(
 def incident(visit: Here, id: str) -> Response:
     workspace = visit.workspace
     found = visit.ask("get_incident", id=id)
+    viewer = Viewer(
+        name=workspace.who.name,
+        domains=workspace.config.domains,
+        writes_files=writes_files_here(workspace),
+        has_worker=any(worker.writes for worker in workers(workspace)),
+    )
     with workspace.store.reading() as tx:
+        step = next_step(tx, found, [*found.earlier_proposals, *found.proposals], viewer)
         tasks = {p.id: tx.tasks(subject=p.id, last=1) for p in found.proposals if p.plan}
         notices = [notice for notice in tx.open_notices() if notice.incident == found.id]
         no_undo = {p.id: why_no_undo(backup_of(tx, p)) for p in found.earlier_proposals}
@@ -80,6 +89,8 @@ def incident(visit: Here, id: str) -> Response:
     return visit.page(
         "incident",
         incident=found,
+        headline=headline(found.cause),
+        step=step,
         plots=list(filter(None, map(drawing.plot, found.charts))),
         picture=graphs.blast_radius(workspace, found),
         timeline=visit.ask("get_timeline", id=id).timeline,
@@ -90,8 +101,8 @@ def incident(visit: Here, id: str) -> Response:
         domains=workspace.config.domains,
         due=min(deadlines(found, None, now, clock.zone), default=None),
         now=now,
-        writes_files=writes_files_here(workspace),
-        has_worker=any(worker.writes for worker in workers(workspace)),
+        writes_files=viewer.writes_files,
+        has_worker=viewer.has_worker,
     )
 
 
@@ -244,9 +255,14 @@ def _streams(visits: list[Visit]) -> dict[str, str]:
 
 @router.get("/p/{project}/receipts/{id}")
 def receipt(
-    visit: Here, id: str, format: Literal["json", "markdown", "html"] | None = None
+    visit: Here, id: str, format: Literal["json", "markdown", "html", "key"] | None = None
 ) -> Response:
     found = visit.ask("get_receipt", id=id)
+    if format == "key":
+        for key in visit.ask("list_keys").keys:
+            if key.id == found.key_id:
+                return download(key.pem, f"trueup-{key.id[:16]}.pem")
+        raise NotFoundError(f"The key that signed {found.receipt.id} is not known here.")
     if format:
         suffix = {"markdown": "md"}.get(format, format)
         return download(export(found, format), f"{found.receipt.id}.{suffix}")

@@ -17,7 +17,7 @@ from trueup.core.features import FEATURES
 from trueup.core.markdown import visible
 from trueup.operations import all_operations
 from trueup.receipts import wording
-from trueup.web import forms, messages
+from trueup.web import forms, messages, prose
 from trueup.web import wording as words
 from trueup.web.feature_pages import feature_pages
 from trueup.web.navigation import navigation
@@ -162,7 +162,9 @@ def _templates() -> Environment:
     static = files("trueup.web").joinpath("static")
     version = sha256(b"".join(f.read_bytes() for f in sorted(static.iterdir(), key=str)))
     templates.globals |= {"words": words, "signed": wording, "base_of": base_of}
-    templates.filters |= {"capfirst": words.capfirst, "ticked": words.ticked}
+    templates.globals["page_of"] = prose.PAGES
+    templates.filters |= {"capfirst": words.capfirst, "ticked": prose.with_buttons}
+    templates.filters["breakable"] = prose.breakable
     templates.globals["version"] = version.hexdigest()[:10]
     templates.filters["part"] = lambda text: quote(text, safe="")
     return templates

@@ -131,6 +131,7 @@ RESULTS: dict[str, Callable[[Any], Message]] = {
     "reject": _rejected,
     "undo": lambda d: _under_way(d, f"The undo of {d.proposal.undoes}"),
     "reconsider": _offered_again,
+    "release": lambda d: Message(f"Noted that the hold {d.proposal.id} is released."),
     "accept": _accepted,
     "dismiss": lambda c: Message(f"{c.incidents[0].id} is dismissed, with no repair.", "quiet"),
     "reopen": _reopened,

@@ -1,18 +1,14 @@
 """How the pages word times, numbers and states."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from markupsafe import Markup, escape
-
 from trueup.core.base import utc_now
 from trueup.core.errors import ConfigError
 from trueup.core.incidents import DRIFTS, Symptom
-from trueup.core.markdown import visible
 from trueup.core.tasks import Task
 from trueup.measure.wording import figure
 from trueup.measure.wording import short as short
@@ -66,11 +62,6 @@ def plain(name: str) -> str:
 
 def capfirst(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def ticked(text: str) -> Markup:
-    """A message for a terminal, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible(text)))))
 
 
 def task(found: Task) -> str:

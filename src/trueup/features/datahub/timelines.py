@@ -23,6 +23,7 @@ _STAGES = {
     "repairing": ("WORK_IN_PROGRESS", "is being repaired."),
     "resolved": ("FIXED", "is resolved."),
     "dismissed": ("NO_ACTION_REQUIRED", "was dismissed."),
+    "accepted": ("NO_ACTION_REQUIRED", "was accepted."),
 }
 _TYPES = {
     **dict.fromkeys(("stale_source", "early_run"), "FRESHNESS"),
@@ -110,7 +111,7 @@ def _raised(workspace: Workspace, incident: Incident, mark: str) -> dict[str, An
 
 
 def _status(workspace: Workspace, incident: Incident) -> dict[str, str]:
-    stage, words = _STAGES[incident.status]
+    stage, words = _STAGES[incident.state]
     said = [incident.id, words, incident.resolution]
     if incident.status == "resolved":
         with workspace.store.reading() as tx:

@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 from pydantic import JsonValue
 
+from trueup.approve.headlines import description
+from trueup.approve.next_step import NOTHING, next_step
 from trueup.approve.notices import named
 from trueup.core.base import utc_now
 from trueup.core.incidents import CLOSED, DRIFTS, Incident
@@ -26,6 +28,7 @@ _STATES = {
     "repairing": "is being repaired",
     "resolved": "is resolved",
     "dismissed": "is dismissed",
+    "accepted": "is accepted",
 }
 # Also the commands' names.
 _PAGES = {"INC": "incidents", "TSK": "tasks", "RCP": "receipts", "PRP": "proposals"}
@@ -42,7 +45,7 @@ def about_incident(
     fixes = [p for p in proposals if p.plan and p.status in LIVE]
     asks = any(fix.status == "pending" for fix in fixes)
     review = next((n.subject for n in notices if n.kind == "review"), None)
-    state = "needs a decision" if asks and closed else _STATES[incident.status]
+    state = "needs a decision" if asks and closed else _STATES[incident.state]
     if any(task.status == "blocked" for task in tasks):
         state = "has a blocked repair"
     elif any(task.status == "failed" for task in tasks) and not closed:
@@ -53,8 +56,10 @@ def about_incident(
     told = {notice.subject for notice in notices}
     now = [notice.text for notice in notices]
     now += [_task(task) for task in tasks if task.subject not in told]
+    left = next_step(tx, incident, proposals).text if closed and not fixes else NOTHING
     parts = sections(
         Now=[*now, incident.resolution or ""],
+        Next=[left] * (left != NOTHING),
         Severity=[] if closed else _severity(incident),
         Cause=_cause(incident),
         Contract=[] if closed else list(_contracts(incident)),
@@ -67,7 +72,8 @@ def about_incident(
     )
     grave = incident.severity in ("critical", "high") and not closed
     headline = f"{escalated}{incident.id} {state}" + f" ({incident.severity})" * grave
-    message = _message(workspace, headline, incident.summary, parts, review or incident.id, asks)
+    summary = description(incident)
+    message = _message(workspace, headline, summary, parts, review or incident.id, asks)
     cause = incident.cause
     return _stating(
         message,

@@ -32,7 +32,7 @@ def objection(workspace: Workspace, incident: Incident) -> str:
     if not effective_authority(config).may("report"):
         return "`authority.capability` is observe, so no model is asked. Set it to report."
     if incident.status in (*CLOSED, "repairing", "awaiting_merge"):
-        return f"{incident.id} is {incident.status.replace('_', ' ')}, so it takes no fix."
+        return f"{incident.standing}, so it takes no fix."
     if incident.is_about_cost:
         return f"{incident.id} is about cost, so no wrong result can prove a fix."
     if all(config.domains[name].level < 2 for name in incident.domains if name in config.domains):
