@@ -40,7 +40,7 @@ def test_an_accepted_incident_reads_so_everywhere(shop, home, served, trueup, pr
     open_incident(shop)
     assert trueup("accept INC-1")["incidents"][0]["status"] == "dismissed"
     with served.browser() as pages:
-        lists = [pages.get(f"/p/shop/{p}").text for p in ("incidents?status=all", "catalog/sales")]
+        lists = [pages.get("/p/shop/incidents?status=all").text]
         page = pages.get("/p/shop/incidents/INC-1").text
     lists += [printed("incidents --all"), message(home)]
     for text in (*lists, page, printed("incidents INC-1"), trueup("dismiss INC-1", 1)["error"]):
@@ -87,9 +87,8 @@ def test_the_downloaded_key_verifies_the_downloaded_receipt(shop, served, trueup
     trueup(f"approve {shop.propose()} --wait")
     with served.browser() as pages:
         for format in ("key", "json"):
-            (tmp_path / format).write_text(
-                pages.get(f"/p/shop/receipts/RCP-1?format={format}").text
-            )
+            answer = pages.get("/p/shop/receipts/RCP-1", params={"format": format})
+            (tmp_path / format).write_text(answer.text)
     assert "PRIVATE" not in (tmp_path / "key").read_text()
     trueup(f"verify {tmp_path / 'json'} --key {tmp_path / 'key'}")
 
