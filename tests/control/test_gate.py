@@ -148,7 +148,7 @@ def test_a_mistake_in_the_settings_does_not_disable_the_halt(shop, trueup, mista
 
 
 def test_approving_advice_records_that_the_owner_followed_it(shop, trueup):
-    id = shop.propose(kind="hold_sync", plan=None, rehearsal=None)
+    id = shop.propose(kind="cleanup", plan=None, rehearsal=None)
     assert trueup(f"approve {id}")["proposal"]["status"] == "done"
     assert shop.actions() == ["proposal.done_by_owner"]
     assert "nothing to undo" in trueup(f"undo {id}", 1)["error"]

@@ -41,7 +41,7 @@ def test_an_empty_workspace_says_what_to_do(shop):
     with shop.open() as home, in_thread(home) as server, server.browser() as pages:
         assert "Nothing has been scanned yet" in pages.get("/").text
         assert "No worker is up" in pages.get("/p/shop/tasks").text
-        assert '/do/start_scan">Scan' in pages.get("/p/shop/catalog").text
+        assert "Run <code>trueup scan</code>" in pages.get("/p/shop/catalog").text
         assert "There is no incident INC-1" in pages.get("/p/shop/incidents/INC-1").text
 
 

@@ -110,9 +110,9 @@ def report(cli: Cli, decision: "Decision", wait: bool = False) -> int:
     if incident:
         cli.say(f"{incident.standing}.")
         if incident.status == "resolved":
-            from trueup.operations.incidents import get_incident
+            from trueup.approve.incidents import incidents
 
-            show_what_is_left(cli, cli.ask(get_incident, id=incident.id))
+            show_what_is_left(cli, incidents(cli.workspace, incident.id)[0])
     if receipt and receipt.verdict != "passed":
         step = "`trueup scan` looks at it again" if incident else "ask for it again"
         rest = f"`trueup undo {proposal.undoes}` restores what is left"
