@@ -60,8 +60,9 @@ def next_step(
         return _while_running(tx, fix, viewer).but(fix=fix.id)
     if incident.status in CLOSED:
         ran = [p.id for p in plans if p.status == "done" and p.kind != "undo"]
+        fix_id = ran[-1] if ran and incident.status == "resolved" else None
         left = _to_decide(tx, live[0], viewer) if live else None
-        return _once_closed(incident, proposals, left).but(fix=ran[-1] if ran else None)
+        return _once_closed(incident, proposals, left).but(fix=fix_id)
     if incident.status == "awaiting_merge":
         return _to_merge(live[0] if live else None)
     if live:
