@@ -7,13 +7,15 @@ from trueup.features.privacy.types import Classified
 from trueup.web.feature_pages import Pages
 from trueup.web.messages import Message
 from trueup.web.rendering import Here
+from trueup.workspace.workers import workers
 
 router = APIRouter()
 
 
 @router.get("/p/{project}/steward/privacy")
 def privacy(visit: Here) -> Response:
-    return visit.page("privacy", found=visit.ask("get_classifications"))
+    found = visit.ask("get_classifications")
+    return visit.page("privacy", found=found, has_worker=bool(workers(visit.workspace)))
 
 
 def _classified(found: Classified) -> Message:
