@@ -50,7 +50,7 @@ def test_home_answers_on_a_phones_first_screen_and_every_page_is_two_taps_away(o
 def test_a_misspelt_search_leads_to_a_column_and_on_to_what_reads_it(open_page, viewport):
     page = open_page(viewport)
     page.goto("/p/lender/catalog?q=dunnign")
-    expect(page.get_by_text("These hold dunning")).to_be_visible()
+    expect(page.get_by_text("These match dunning")).to_be_visible()
     assert_accessible(page)
     page.get_by_role("link", name="fct_repayments_daily").click()
     expect(page.locator("#blast-radius")).to_contain_text("credit-risk@example.com")

@@ -127,7 +127,7 @@ def test_an_empty_pages_yaml_and_buttons_lead_to_no_error(shop, request, fixture
             for name in EMPTY:
                 answer = pages.get(f"/p/shop/{name}")
                 assert answer.status_code == 200, name
-                if name not in ("chat", "steward/privacy"):
+                if name != "chat":  # its form needs a question
                     for action in re.findall(r'action="/p/shop/do/(\w+)"', answer.text):
                         assert pages.press(action).status_code == 303, action
         assert tabs_of(pages.get("/"))[5:] == ["Chat", "Pull requests", "Steward"]

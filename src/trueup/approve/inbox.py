@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from trueup.approve.deadlines import enforce_deadlines
+from trueup.approve.headlines import headline
 from trueup.approve.notices import named
 from trueup.core.base import Frozen, utc_now
 from trueup.core.incidents import CLOSED, SEVERITIES, Incident, Severity
@@ -27,6 +28,7 @@ class Request(Frozen):
 class Item(Frozen):
     incident: str
     status: str
+    headline: str
     summary: str
     severity: Severity | None
     severity_reason: str
@@ -80,6 +82,7 @@ def inbox(workspace: Workspace, everyone: bool = False) -> Inbox:
             item = Item(
                 incident=incident.id,
                 status=incident.status,
+                headline=headline(incident.cause),
                 summary=incident.summary,
                 severity=incident.severity,
                 severity_reason=incident.severity_reason,

@@ -33,10 +33,11 @@ def play(estate: Estate, progress: Progress) -> Callable[[Cli], None] | None:
         )
         with workspace.store.transaction() as tx:
             tx.save_pull(record)
-    return partial(_tell, branch, report)
+    return partial(_tell, estate.name, branch, report)
 
 
-def _tell(branch: Branch, report: Review, cli: Cli) -> None:
+def _tell(project: str, branch: Branch, report: Review, cli: Cli) -> None:
     cli.say((f"A review of the branch {branch.name}: {branch.subject}", "bold underline"))
     cli.say(("trueup review --base main", "italic"))
     show(cli, report)
+    cli.say(f"The workspace has this review under Pull requests, in the project {project}.")
