@@ -19,12 +19,12 @@ _ENDS: dict[str, tuple[date, date]] = {
 
 def _loader(name: str) -> type[Loader]:
     usual = psycopg.adapters.get_loader(psycopg.adapters.types[name].oid, Format.TEXT)
-    assert usual
     ends = dict(zip((b"-infinity", b"infinity"), _ENDS[name], strict=True))
 
     class Endless(Loader):
         def __init__(self, oid: int, context: Any = None) -> None:
             super().__init__(oid, context)
+            assert usual
             self._usual = usual(oid, context)
 
         def load(self, data: Buffer) -> Any:
