@@ -121,6 +121,9 @@ def test_the_first_screen_of_a_phone_tells_all_in_every_state(shop, trueup, serv
             assert buttons[:1] == [button] * bool(button)
             assert page.locator("code", has_text="trueup ").count() == 0
             assert_first_screen_tells_all(page)
+        page.goto("/p/shop/receipts/RCP-3")  # an undo's, whose text quotes `trueup scan`
+        page.get_by_role("button", name="Scan", exact=True).click()
+        expect(page).to_have_url(re.compile(r"/tasks/TSK-\d+$"))
 
 
 def test_an_owner_on_a_phone_scans_approves_and_reads_the_receipt(open_page):
@@ -133,7 +136,7 @@ def test_an_owner_on_a_phone_scans_approves_and_reads_the_receipt(open_page):
     page.get_by_role("link", name="See the incidents").tap()
     page.get_by_role("link", name="Run of int_deliveries").tap()
     assert_first_screen_tells_all(page)
-    page.get_by_role("button", name="Mark done: Hold payout_export").tap()
+    page.get_by_role("button", name="Mark done").tap()
     page.get_by_role("link", name="Review the fix").tap()
     expect(page.locator(".chart .odd").first).to_be_visible()
     page.get_by_text("Approve", exact=True).tap()

@@ -47,7 +47,7 @@ def with_buttons(context: Context, text: str, at: str | None = None) -> Markup:
 
     def shown(quoted: re.Match[str]) -> str:
         command = _COMMAND.fullmatch(quoted[2])
-        button = base and command and _button(base, *command.groups(), "propose" in who.scopes)
+        button = base and command and _button(base, command[1], command[2], "propose" in who.scopes)
         return button or f"{quoted[1] or ''}<code>{quoted[2]}</code>"
 
     return Markup(_QUOTED.sub(shown, str(escape(visible(text)))))
@@ -56,7 +56,7 @@ def with_buttons(context: Context, text: str, at: str | None = None) -> Markup:
 def _button(base: str, command: str, id: str | None, may_scan: bool) -> str | None:
     if command == "scan":
         scan = '<button class="inline" form="inline" formaction="{}/do/start_scan">Scan</button>'
-        return str(Markup(scan).format(base)) if may_scan else "Have an owner scan"
+        return str(Markup(scan).format(base)) if may_scan else "Scan"
     if id and command in _DECIDING:
         label, page = f"{command.capitalize()} {id}", f"{PAGES[id[:3]]}/{id}#{id}"
     elif id and command in _SHOWING:
