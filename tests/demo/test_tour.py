@@ -3,8 +3,10 @@
 from datetime import date
 
 import pytest
+from web.servers import command
 
 from trueup.admin.init import init
+from trueup.cli import run
 from trueup.demo.estates import ESTATES, create
 from trueup.demo.tour import tour
 from trueup.receipts.audit import verify
@@ -58,3 +60,16 @@ def test_a_healthy_estate_raises_nothing(name, url, tmp_path, monkeypatch):
         init(workspace)
         report = scan(workspace, estate.as_of)
     assert (report.incidents, report.unreadable) == ((), {})
+
+
+@pytest.mark.postgres
+def test_a_demo_on_postgres_is_reopened_with_its_url(postgres, tmp_path, capsys):
+    demo = ["demo", "--dir", str(tmp_path / "demo")]
+    with command(tmp_path, tmp_path / "log", *demo, "--postgres", postgres.url):
+        pass
+    assert run([*demo, "--port", "0"]) == 2
+    assert "Give the same --postgres" in capsys.readouterr().err
+    again = command(tmp_path, tmp_path / "log", *demo, "--postgres", postgres.url)
+    with again as server, server.browser() as pages:
+        assert "numbers change in 1 model" in pages.get("/p/marketplace/pulls").text
+        assert "This is a fault" in pages.get("/p/marketplace/why?asset=int_deliveries").text
