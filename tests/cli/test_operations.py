@@ -35,6 +35,8 @@ DIRECT = {
     "store.records.number_of",
     "tasks.attempt.run_or_wait",
     # They word an answer.
+    "approve.headlines",
+    "approve.next_step",
     "features.metrics.questions.Answer",
     "features.review.comment",
     "features.review.review",

@@ -99,7 +99,12 @@ def resume(cli: Cli) -> None:
 
 
 def report(cli: Cli, decision: "Decision", wait: bool = False) -> int:
+    from trueup.operations.incidents import get_incident
+
     proposal, incident, receipt = decision.proposal, decision.incident, decision.receipt
+    resolved = None
+    if incident and incident.status == "resolved":  # asked first, since the last answer is emitted
+        resolved = cli.ask(get_incident, id=incident.id)
     cli.emit({"verdict": receipt.verdict if receipt else None, **dict(decision)})
     cli.say(
         (proposal.id, "bold"), f"{proposal.standing.removeprefix(proposal.id)}: {proposal.title}"
@@ -109,10 +114,8 @@ def report(cli: Cli, decision: "Decision", wait: bool = False) -> int:
         cli.say(f"Receipt: trueup receipts {receipt.id}")
     if incident:
         cli.say(f"{incident.standing}.")
-        if incident.status == "resolved":
-            from trueup.approve.incidents import incidents
-
-            show_what_is_left(cli, incidents(cli.workspace, incident.id)[0])
+    if resolved:
+        show_what_is_left(cli, resolved)
     if receipt and receipt.verdict != "passed":
         step = "`trueup scan` looks at it again" if incident else "ask for it again"
         rest = f"`trueup undo {proposal.undoes}` restores what is left"
