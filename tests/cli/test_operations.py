@@ -17,6 +17,7 @@ LOCAL = {"common", "demo", "doctor", "init", "keys", "serve", "worker", "drill"}
 DIRECT = {
     # The same, for commands that share a module with others.
     "admin.store_backup",
+    "connectors.dbt.process.warm_up",
     "features.datahub.relay",
     "features.review.branch_review",
     "receipts.verify_file",

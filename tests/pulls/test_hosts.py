@@ -84,7 +84,7 @@ def test_a_refusal_is_final_and_an_outage_is_not(host, forge):
     with pytest.raises(NotFoundError, match="has no pull request 5"):
         reader.pull(5)
     host.outage = 404, {"message": "Not Found"}  # the repository itself
-    with pytest.raises(RefusedError, match=r"404.*git-hosts\.md"):
+    with pytest.raises(RefusedError, match=r"404.*review\.md"):
         reader.pull(5)
     for host.outage in (
         (503, None, {"Retry-After": "3600"}),

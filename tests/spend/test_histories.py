@@ -133,7 +133,7 @@ def test_jobs_are_read_where_the_datasets_are(monkeypatch, existing):
     monkeypatch.setattr("trueup.connectors.warehouses.bigquery.jobs.Jobs.location", location)
     workspace = SimpleNamespace(
         config=SimpleNamespace(spend=None, timezone="UTC"),
-        project=SimpleNamespace(profile=SimpleNamespace(options={"project": "p"})),
+        project=SimpleNamespace(profile=SimpleNamespace(options={"project": "p"}, database="p")),
         graph=GRAPH,
     )
     warehouse = SimpleNamespace(dialect="bigquery")

@@ -50,7 +50,7 @@ def scan(
 ) -> int:
     """Look for faults, find their causes and propose fixes."""
     from trueup.cli import scan_summary
-    from trueup.scan.blocking import blocking, with_inputs
+    from trueup.operations.scans import find_blocking
 
     if estimate:
         return _estimate(cli, as_of)
@@ -61,12 +61,11 @@ def scan(
     try:
         report = _scan(cli, as_of)
         # Afterwards, since the scan is what learns of a new sync.
-        guarded = with_inputs(cli.workspace.graph, reaching) if reaching else None
+        blocked = cli.ask(find_blocking, report=report, least=fail_on, reaching=reaching or ())
     except TrueupError as error:
         if file:
             file.write(scan_summary.failure(error))
         raise
-    blocked = blocking(report, fail_on, guarded)
     cli.emit({**dict(report), "blocking": blocked})
     if file:
         file.write(scan_summary.summary(report, blocked))
@@ -137,17 +136,19 @@ def incidents(
     closed: Annotated[bool, typer.Option("--all", help="List closed ones too.")] = False,
 ) -> None:
     """List the open incidents, or show one with its evidence."""
-    from trueup.operations.incidents import get_incident, get_incident_history, list_incidents
+    from trueup.operations.incidents import (
+        get_incident,
+        get_incident_history,
+        list_incidents,
+        require_driver_or_scan,
+    )
 
     zone = cli.workspace.config.timezone
     if id:
         cli.emit({"incidents": [incident := cli.ask(get_incident, id=id)]})
         show_incident(cli, incident, zone, with_sql=True)
         return
-    with cli.workspace.store.reading() as tx:
-        is_unscanned = not tx.last_scan()
-    if is_unscanned and cli.workspace.missing_driver:  # an empty list would read as good news
-        raise cli.workspace.missing_driver
+    cli.ask(require_driver_or_scan)
     wanted = "all" if closed else "open"
     if cli.as_json:
         cli.emit({"incidents": cli.ask(list_incidents, WHOLE, status=wanted).incidents[::-1]})

@@ -1,19 +1,22 @@
 """A scan as the summary of a CI job, in Markdown."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from trueup.approve.incidents import IncidentView
 from trueup.core.markdown import block, code, plain, table
 from trueup.core.text import counted
 from trueup.measure.wording import listed, short
-from trueup.scan.blocking import Blocking
-from trueup.scan.scan import ScanReport
+
+if TYPE_CHECKING:
+    from trueup.approve.incidents import IncidentView
+    from trueup.scan.blocking import Blocking
+    from trueup.scan.scan import ScanReport
 
 _IN_FULL = 10  # incidents, which keeps it far below GitHub's 1 MiB
 _FIRST_TASK = "TSK-1"
 
 
-def summary(report: ScanReport, blocked: Blocking) -> str:
+def summary(report: "ScanReport", blocked: "Blocking") -> str:
     return "\n\n".join(_parts(report, blocked)) + "\n\n"
 
 
@@ -21,7 +24,7 @@ def failure(error: Exception) -> str:
     return f"### trueup: the scan did not finish\n\n{plain(str(error)[:2000])}\n\n"
 
 
-def _parts(report: ScanReport, blocked: Blocking) -> Iterator[str]:
+def _parts(report: "ScanReport", blocked: "Blocking") -> Iterator[str]:
     said = [counted(len(report.incidents), "open incident") if report.incidents else "no incidents"]
     said += [f"{len(report.unreadable)} not checked"] * bool(report.unreadable)
     said += ["dbt's results not read"] * bool(report.unread_results)
@@ -48,7 +51,7 @@ def _parts(report: ScanReport, blocked: Blocking) -> Iterator[str]:
     yield f"<sub>{plain(facts)}</sub>"
 
 
-def _incident(incident: IncidentView) -> Iterator[str]:
+def _incident(incident: "IncidentView") -> Iterator[str]:
     cause = incident.cause
     place = ".".join(filter(None, (short(cause.asset), cause.column)))
     readers = (one for one in incident.affected if one.kind not in ("model", "snapshot"))

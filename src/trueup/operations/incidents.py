@@ -286,3 +286,12 @@ def _diagnosis(incident: IncidentView) -> Diagnosis:
         notes=incident.notes,
         repeats=incident.repeats,
     )
+
+
+@operation(None)
+def require_driver_or_scan(workspace: Workspace) -> None:
+    """Where nothing can be scanned, an empty list of incidents would read as good news."""
+    with workspace.store.reading() as tx:
+        is_unscanned = not tx.last_scan()
+    if is_unscanned and workspace.missing_driver:
+        raise workspace.missing_driver

@@ -12,6 +12,7 @@ from trueup.operations.declare import OfIncident, WithReason, operation
 from trueup.operations.incidents import Closed
 from trueup.scan import accept as acceptance
 from trueup.scan import declared_checks, offered_fixes
+from trueup.scan.blocking import blocking
 from trueup.scan.estimate import estimate
 from trueup.scan.offered_fixes import Candidate
 from trueup.scan.poll import poll
@@ -20,6 +21,7 @@ from trueup.tasks.attempt import scan_here
 from trueup.workspace.workspace import Workspace
 
 scan = operation(None, scope="its own")(scan_here)
+find_blocking = operation(None)(blocking)
 estimate_scans = operation(None)(estimate)
 run_checks = operation(None)(declared_checks.run_checks)
 suggest_tests = operation(None)(declared_checks.suggest)

@@ -7,6 +7,7 @@ from trueup.core.incidents import SEVERITIES, Incident, Severity
 from trueup.graph.graph import Graph
 from trueup.scan.daily_limit import EVERYTHING
 from trueup.scan.scan import ScanReport
+from trueup.workspace.workspace import Workspace
 
 
 class Blocking(Frozen):
@@ -18,11 +19,14 @@ class Blocking(Frozen):
         return 1 if self.incidents else 3 if self.unreadable else 0
 
 
-def blocking(report: ScanReport, least: Severity, guarded: set[str] | None) -> Blocking:
-    """`guarded` comes from `with_inputs`. None is the whole project."""
+def blocking(
+    workspace: Workspace, report: ScanReport, least: Severity, reaching: Sequence[str]
+) -> Blocking:
+    """With assets to be `reaching`, only what they read counts."""
     severe = (one for one in report.incidents if _rank(one) <= SEVERITIES.index(least))
-    unreadable = [*report.unreadable]
-    if guarded is not None:
+    unreadable, guarded = [*report.unreadable], None
+    if reaching:
+        guarded = _with_inputs(workspace.graph, reaching)
         unreadable = [id for id in unreadable if id in guarded or id == EVERYTHING]
         unreadable += ["dbt's results"] * bool(report.unread_results)
     return Blocking(
@@ -38,6 +42,6 @@ def _rank(incident: Incident) -> int:
     return SEVERITIES.index(incident.severity)
 
 
-def with_inputs(graph: Graph, names: Sequence[str]) -> set[str]:
+def _with_inputs(graph: Graph, names: Sequence[str]) -> set[str]:
     ids = [graph.resolve(name).id for name in names]
     return {one for id in ids for one in (id, *graph.ancestors(id))}
