@@ -190,4 +190,4 @@ def test_a_worker_process_without_write_credentials_takes_it(shop, hub, trueup, 
     finally:
         worker.terminate()
         worker.wait(30)
-    assert "no write credentials" in log.read_text() and hub.mutations == ["addTag"]
+    assert "need write credentials" in log.read_text() and hub.mutations == ["addTag"]

@@ -62,6 +62,8 @@ def every_state(shop, trueup):
     yield "resolved", "Nothing is left to do", None
     for command, state in (("dismiss", "dismissed"), ("accept", "accepted")):
         trueup("reopen INC-1")
+        yield "open", "Scan, to judge it afresh", "Scan now"
+        rewrite(shop)  # as a scan does
         yield "open", "Correct the cause, then scan", "Scan now"
         trueup(f"{command} INC-1")
         yield state, "Nothing is left to do", None

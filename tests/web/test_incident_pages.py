@@ -4,9 +4,10 @@ from typing import get_args
 import pytest
 from markupsafe import Markup
 from web.servers import token_for
-from web.states import LONG, SUMMARY, open_incident
+from web.states import LONG, SUMMARY, open_incident, rewrite
 
 from trueup.approve.headlines import headline
+from trueup.catalog.health import health
 from trueup.cli import run
 from trueup.core.incidents import Cause, CauseKind
 from trueup.features.notifications.wording import about_incident
@@ -57,11 +58,17 @@ def test_a_repair_ends_the_summary_and_asks_to_release_the_sync(shop, home, api,
     assert release in message(home) and SUMMARY not in message(home)
     assert printed("incidents INC-1").startswith("INC-1 is resolved: Unexplained change in sales")
     assert api.get("/incidents/INC-1").json()["next_step"]["action"] == "release"
+    assert health(home).state == "held" and f"Release {LONG}_sync." in printed("inbox")
     with_no_say = {"Authorization": f"Bearer {token_for(home, person='other@example.com')}"}
     assert api.post("/proposals/PRP-1/release", headers=with_no_say).status_code == 403
     api.post("/proposals/PRP-1/release").raise_for_status()
     assert "Release" not in message(home) + printed("incidents INC-1")
     assert (shop.status("INC-1"), shop.actions()[-1]) == ("resolved", "proposal.released")
+    assert not health(home).held and printed("inbox").startswith("Nothing waits")
+    printed("reopen INC-1")
+    assert "Scan, to judge it afresh" in api.get("/incidents/INC-1").json()["next_step"]["text"]
+    rewrite(shop)  # as a scan does
+    assert "reopened" not in api.get("/incidents/INC-1").json()["next_step"]["text"]
 
 
 def test_a_quoted_command_is_a_button_that_decides_nothing(shop, served, trueup):

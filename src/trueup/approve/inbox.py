@@ -38,6 +38,7 @@ class Item(Frozen):
     request: Request | None  # the plan that waits for a yes, if there is one
     due: datetime | None
     due_because: str
+    held: tuple[str, ...] = ()  # syncs that wait to be released, now that it is closed
 
     @property
     def urgency(self) -> tuple[bool, int, datetime]:
@@ -73,6 +74,11 @@ def inbox(workspace: Workspace, everyone: bool = False) -> Inbox:
         for id in pending.keys() - {incident.id for incident in incidents}:
             if any(proposal.undoes for proposal in pending[id]):  # half agreed, of a closed one
                 incidents.append(tx.incident(id))
+        held: dict[str, list[str]] = {}
+        for hold in tx.standing_holds():
+            if (incident := tx.incident(hold.incident)).status in CLOSED:
+                incidents += [incident] * all(one.id != incident.id for one in incidents)
+                held.setdefault(incident.id, []).extend(hold.assets)
     items = []
     for incident in incidents:
         mine = [p for p in pending.get(incident.id, ()) if is_mine(p.waiting_for or p.domains)]
@@ -92,6 +98,7 @@ def inbox(workspace: Workspace, everyone: bool = False) -> Inbox:
                 request=lead and _request(lead),
                 due=due,
                 due_because=because,
+                held=tuple(held.get(incident.id, ())),
             )
             items.append((item, mine))
     items.sort(key=lambda entry: entry[0].urgency)
@@ -99,7 +106,7 @@ def inbox(workspace: Workspace, everyone: bool = False) -> Inbox:
         incidents=tuple(item for item, _ in items),
         requests=tuple(map(_request, [*(p for _, mine in items for p in mine), *alone])),
         notices=tuple(n for n in notices if everyone or me in map(str.casefold, n.to)),
-        others=max(total - len(items), 0),
+        others=max(total - sum(item.status not in CLOSED for item, _ in items), 0),
     )
 
 

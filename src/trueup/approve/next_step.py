@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from trueup.approve import gate
@@ -29,6 +30,7 @@ Action = Literal[
 ]
 _MAY_BE_MEANT = ("real_change", "input_drift", "code_change", "new_value", "cost_jump")
 NOTHING = "Nothing is left to do."
+_REOPENED = "It was reopened, and these figures are from before. Scan, to judge it afresh."
 _STOPPED = "trueup is stopped. Resume it, so that the fix can run."
 
 
@@ -67,6 +69,8 @@ def next_step(
         return _to_merge(live[0] if live else None)
     if live:
         return _to_decide(tx, live[0], viewer).but(fix=live[0].id)
+    if _is_just_reopened(tx, incident):
+        return NextStep(text=_REOPENED, action="scan")
     last = next((p for p in reversed(plans) if p.status != "superseded"), None)
     if last and (step := _after_an_attempt(tx, last, proposals)):
         return step.but(fix=last.undoes or last.id)
@@ -78,6 +82,13 @@ def may_be_meant(incident: Incident) -> bool:
     kind = incident.cause.kind
     declared = kind == "unknown" and bool(metrics & {"check", "posted_metric"})
     return (kind in _MAY_BE_MEANT or declared) and "outdated_check" not in metrics
+
+
+def _is_just_reopened(tx: Transaction, incident: Incident) -> bool:
+    """A scan saves each open incident, so none has run since."""
+    entries = tx.audit_log(subject=incident.id, limit=1)
+    reopened = (datetime.fromisoformat(e.at) for e in entries if e.action == "incident.reopened")
+    return any(at >= (incident.updated_at or at) for at in reopened)
 
 
 def _while_running(tx: Transaction, fix: Proposal, viewer: Viewer) -> NextStep:
@@ -158,6 +169,8 @@ def _once_closed(
     if held := [p for p in holds if p.status == "done"]:
         which = f"one of {len(held)} that are" if held[1:] else "which is"
         text = f"Release {listed(map(short, held[0].assets))}, {which} still held."
+        if incident.status == "dismissed" and not incident.is_accepted:
+            text += " Its data was not repaired."
         return NextStep(text=text, action="release", subject=held[0].id)
     # Somebody may have held one and not said so.
     maybe = {asset for p in holds for asset in p.assets}

@@ -17,7 +17,7 @@ _KIND = "health"
 GRACE = timedelta(hours=1)  # for a scan that is due to end
 LONGEST = timedelta(days=1)  # between two scans, whatever the schedule
 
-State = Literal["failed", "never", "incidents", "old", "unreadable", "unwatched", "well"]
+State = Literal["failed", "never", "incidents", "held", "old", "unreadable", "unwatched", "well"]
 
 
 class LastScan(Frozen):
@@ -33,6 +33,7 @@ class Health(Frozen):
     failure: Task | None  # a scan that has failed since, or is being tried again
     is_old: bool
     open_incidents: int
+    held: tuple[str, ...]  # syncs that an owner has yet to release
 
     @property
     def state(self) -> State:
@@ -40,6 +41,8 @@ class Health(Frozen):
             return "incidents"
         if self.failure:
             return "failed"
+        if self.held:
+            return "held"
         if not self.scan:
             return "never"
         if self.is_old:
@@ -64,11 +67,13 @@ def health(workspace: Workspace) -> Health:
         retried = [task for task in tx.tasks("queued", "running", subject="") if task.error]
         failed = tx.tasks("failed", subject="", last=1)
         counts, scanned_before = tx.counts("incidents"), bool(tx.last_scan())
+        held = tuple(asset for hold in tx.standing_holds() for asset in hold.assets)
     scan = LastScan.model_validate(stored) if stored else None
     since = (task for task in failed if not scan or (task.finished_at or scan.at) >= scan.at)
     return Health(
         scan=scan,
         scanned_before=scanned_before,
+        held=held,
         failure=next(since, next(iter(retried), None)),
         is_old=bool(scan and _is_old(workspace, scan)),
         open_incidents=sum(count for status, count in counts.items() if status not in CLOSED),

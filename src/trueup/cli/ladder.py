@@ -40,6 +40,7 @@ def inbox(
     everyone: Annotated[bool, typer.Option("--all", help="Other people's too.")] = False,
 ) -> None:
     """List what waits for you: requests, escalations and receipts to review."""
+    from trueup.measure.wording import listed, short
     from trueup.operations.incidents import get_inbox
 
     found = cli.ask(get_inbox, everyone=everyone)
@@ -49,7 +50,10 @@ def inbox(
         cli.say("  ", " ".join(notice.text.split()))
     for item in found.incidents:
         status = f"  {item.status.replace('_', ' ')}  "
-        cli.say((item.incident, "bold"), status, severity_tag(item.severity), item.summary)
+        if item.held:
+            cli.say((item.incident, "bold"), f"  closed  Release {listed(map(short, item.held))}.")
+        else:
+            cli.say((item.incident, "bold"), status, severity_tag(item.severity), item.summary)
         if item.due:
             cli.say((f"  By {item.due:%a %H:%M %Z}, when {item.due_because}", "yellow"))
         for request in (request for request in found.requests if request.incident == item.incident):

@@ -34,6 +34,7 @@ _EXECUTION = Kind(Execution, tables.executions, "RUN", "run")
 _RECEIPT = Kind(SignedReceipt, tables.receipts, "RCP", "receipt", "`trueup receipts` lists them.")
 _NOTE = Kind(Note, tables.notes, "NTE", "note")
 _FACT = Kind(Fact, tables.facts, "FCT", "fact", "`trueup facts` lists them.")
+_HOLDS = "standing holds"
 _OUTLINES = "incident outlines"
 _REMEMBER = tables.memory.insert()
 _FORGET = tables.memory.delete().where(*(c == bindparam(c.name) for c in tables.memory.primary_key))
@@ -181,7 +182,16 @@ class Transaction(ChatRecords, WorkRecords, OutboxRecords, OutcomeRecords, Pruni
         dated = proposal.but(created_at=proposal.created_at or utc_now())
         proposal = self._save(_PROPOSAL, dated, **as_is)
         self.note_outcome(proposal)
+        if proposal.kind == "hold_sync":
+            if proposal.status == "done":
+                self.remember(_HOLDS, proposal.id, True)
+            else:
+                self.forget(_HOLDS, proposal.id)
         return proposal
+
+    def standing_holds(self) -> list[Proposal]:
+        """Those that an owner has marked as done and not released, without reading all others."""
+        return [self.proposal(id) for id in self.recall(_HOLDS)]
 
     def note_outcome(self, proposal: Proposal) -> None:
         if proposal.undoes and proposal.incident:
