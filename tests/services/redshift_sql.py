@@ -40,6 +40,8 @@ _STATEMENTS = re.compile(r"(do|savepoint|create (unique )?index)\b|lock\b.* mode
 _SETTINGS = ("statement_timeout", "timezone", "query_group", "search_path", "role")
 _COMMENTS = re.compile(r"(\s|--[^\n]*|/\*.*?\*/)*", re.DOTALL)
 _TEXT = r"'(?:[^'\\]|\\.|'')*'"
+# Other suites leave such users on the same server. Redshift has no role that reads everything.
+_USERS = "select * from pg_user where not pg_has_role(usename, 'pg_read_all_data', 'member')"
 _RESPELT = [
     (re.compile(f"{_TEXT}|{pattern}", re.IGNORECASE | re.DOTALL), new)
     for pattern, new in (
@@ -50,6 +52,7 @@ _RESPELT = [
         (r"\b(set query_group)\b", "set redshift.query_group"),
         (r"\b(with no schema binding|diststyle \w+|(compound )?(sort|dist)key ?\(.*?\))", ""),
         (r"(pg_get_late_binding_view_cols\(\))\s+cols\(.*?\)", r"\1"),
+        (r"(\bfrom pg_user)(?=,)", f"from ({_USERS}) as pg_user"),
     )
 ]
 
