@@ -68,7 +68,9 @@ def add_note(workspace: Workspace, given: NewNote, replace: bool = False) -> Not
     with workspace.store.transaction() as tx:
         old = next((other for other in tx.notes() if other.asset == id), None)
         if old and not replace:
-            raise InputError(f"{id} has a note already. Edit that one, or choose another name.")
+            raise InputError(
+                f"{id} has a note already. Edit that one. In a command, --replace overwrites it."
+            )
         note = tx.save_note(note.but(id=old.id) if old else note)
         action = "note.replaced" if old else "note.added"
         tx.audit(actor, action, id, note.model_dump(mode="json", exclude={"by", "at"}))
